@@ -1,0 +1,9 @@
+//! Checks that a Java translation does what its COBOL original does.
+//!
+//! The modules read as the pipeline, and each uses only those listed above it. See `docs/architecture.md`.
+
+pub mod blocked;
+
+pub mod data;
+
+pub mod scenario;

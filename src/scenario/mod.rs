@@ -1,0 +1,139 @@
+//! What a program can observe in one run, what it can change, and who runs it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::data::RecordFormat;
+
+/// A way into or out of a program. Each carries a list of records, so the designer treats them all alike.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Channel {
+    /// A file, by its DD name.
+    File(Arc<str>),
+    /// One record for each line.
+    Stdin,
+    Stdout,
+    /// One record: the PARM text.
+    Parm,
+    /// One record: `YYYYMMDDhhmmsscc`.
+    Clock,
+}
+
+impl fmt::Display for Channel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::File(name) => name,
+            Self::Stdin => "standard input",
+            Self::Stdout => "standard output",
+            Self::Parm => "PARM",
+            Self::Clock => "clock",
+        })
+    }
+}
+
+pub type Record = Vec<u8>;
+
+/// What the clock shows when a scenario does not set it.
+pub const DEFAULT_CLOCK: &[u8; 16] = b"2025061714305678";
+
+/// Everything that a program can observe in one run.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Scenario {
+    /// A file that has no entry does not exist.
+    pub inputs: BTreeMap<Channel, Vec<Record>>,
+    pub fault: Option<IoFault>,
+}
+
+impl Scenario {
+    pub fn records(&self, channel: &Channel) -> &[Record] {
+        self.inputs.get(channel).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn record_count(&self) -> usize {
+        self.inputs.values().map(Vec::len).sum()
+    }
+
+    pub fn parm(&self) -> Option<&[u8]> {
+        self.records(&Channel::Parm).first().map(Vec::as_slice)
+    }
+
+    /// The time in UTC, as `YYYYMMDDhhmmsscc`.
+    pub fn clock(&self) -> &[u8] {
+        self.records(&Channel::Clock).first().map_or(DEFAULT_CLOCK, Vec::as_slice)
+    }
+}
+
+/// Makes every operation of one kind on one file fail.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct IoFault {
+    /// The DD name.
+    pub file: Arc<str>,
+    pub operation: IoOperation,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum IoOperation {
+    /// The file does not exist.
+    Find,
+    Open,
+    Read,
+    /// WRITE, REWRITE and DELETE.
+    Write,
+    Close,
+}
+
+/// Everything that a program can change in one run.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Outcome {
+    /// The bytes of standard output and of each written file. A file that was not created has no entry.
+    pub outputs: BTreeMap<Channel, Vec<u8>>,
+    pub end: End,
+}
+
+/// How a run ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum End {
+    Exit(i32),
+    /// An abend of the COBOL, or an uncaught exception or fatal signal of the Java, with its message.
+    Abend(String),
+    /// The COBOL did something whose result is not defined.
+    Undefined(String),
+    TimeLimit,
+    OutputLimit,
+}
+
+impl Default for End {
+    fn default() -> Self {
+        Self::Exit(0)
+    }
+}
+
+/// What a runner needs to know about one file of the program.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileSpec {
+    /// The name in `DD_<NAME>`: letters, digits, `-` and `_`.
+    pub dd: Arc<str>,
+    /// The relative path at which the file lies in the scratch folder. It never leaves that folder.
+    pub path: String,
+    pub format: RecordFormat,
+    pub is_input: bool,
+    pub is_output: bool,
+}
+
+impl FileSpec {
+    pub fn channel(&self) -> Channel {
+        Channel::File(self.dd.clone())
+    }
+}
+
+/// Runs scenarios one after another, each isolated from the last. An error means that the run could not be made.
+pub trait Executor {
+    fn execute(&mut self, scenario: &Scenario) -> Result<Outcome>;
+}
