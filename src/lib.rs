@@ -4,6 +4,10 @@
 
 pub mod blocked;
 
+pub mod encoding;
+
+pub mod syntax;
+
 pub mod data;
 
 pub mod scenario;

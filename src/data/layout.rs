@@ -1,0 +1,213 @@
+//! The fields of a record, with the alternatives that REDEFINES and several record types give.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::format::Format;
+use super::records::trim_spaces;
+use super::tree::{FieldTree, ItemId};
+
+/// One occurrence of an elementary item.
+#[derive(Debug, Clone)]
+pub struct Field {
+    /// With its subscripts, if it is in a table.
+    pub name: Arc<str>,
+    pub offset: usize,
+    pub length: usize,
+    pub format: Format,
+    pub item: ItemId,
+}
+
+impl Field {
+    pub fn range(&self) -> Range<usize> {
+        self.offset..self.offset + self.length
+    }
+
+    /// As much of the field as the record has.
+    pub fn bytes<'a>(&self, record: &'a [u8]) -> &'a [u8] {
+        &record[self.offset.min(record.len())..self.range().end.min(record.len())]
+    }
+
+    pub fn overlaps(&self, range: &Range<usize>) -> bool {
+        self.offset < range.end && range.start < self.range().end
+    }
+
+    pub fn is_filler(&self) -> bool {
+        self.name.starts_with("FILLER") && !self.name.starts_with("FILLER-")
+    }
+
+    /// How well the bytes bear out that the record has this field.
+    fn evidence(&self, record: &[u8]) -> i64 {
+        const MISFIT: i64 = -10_000;
+        let bytes = self.bytes(record);
+        match &self.format {
+            Format::Number(_) | Format::EditedNumber(_) => {
+                self.format.value(bytes).map_or(MISFIT, |_| self.length as i64)
+            }
+            _ if bytes.iter().any(u8::is_ascii_control) => MISFIT / 2,
+            _ if self.is_filler() && trim_spaces(bytes).is_empty() => self.length as i64,
+            _ if self.is_filler() => -(trim_spaces(bytes).len() as i64),
+            _ => 0,
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum Layout {
+    Field(Field),
+    Sequence(Vec<Layout>),
+    /// Several descriptions of the same bytes.
+    Choice(Vec<Layout>),
+    /// The occurrences of a table, of which `counter` says how many are present.
+    Counted {
+        counter: Field,
+        min: usize,
+        occurrences: Vec<Layout>,
+    },
+}
+
+impl Default for Layout {
+    fn default() -> Self {
+        Self::Sequence(Vec::new())
+    }
+}
+
+impl Layout {
+    /// The layout of a file whose records are these items.
+    pub fn of_records(tree: &FieldTree, records: &[ItemId]) -> Self {
+        Self::choice(records.iter().map(|&record| Self::of_item(tree, record, 0, &|_, _| Vec::new())).collect())
+    }
+
+    /// The layout of one occurrence of an item that starts at the offset.
+    /// `views` gives further descriptions of an item that lies at some offset.
+    pub fn of_item(tree: &FieldTree, id: ItemId, offset: usize, views: &dyn Fn(ItemId, usize) -> Vec<Self>) -> Self {
+        Builder { tree, views, record: id, record_offset: offset }.occurrence(id, offset, "")
+    }
+
+    /// Plain text that other alternatives give a structure to is no alternative of its own.
+    pub fn choice(mut alternatives: Vec<Self>) -> Self {
+        let is_opaque = |layout: &Self| matches!(layout.all_fields()[..], [Field { format: Format::Text { .. }, .. }]);
+        if !alternatives.iter().all(is_opaque) {
+            alternatives.retain(|layout| !is_opaque(layout));
+        }
+        let mut shapes = Vec::new();
+        alternatives.retain(|layout| {
+            let shape: Vec<_> = layout.all_fields().iter().map(|field| (field.range(), field.format.clone())).collect();
+            let is_new = !shapes.contains(&shape);
+            shapes.push(shape);
+            is_new
+        });
+        if alternatives.len() == 1 { alternatives.remove(0) } else { Self::Choice(alternatives) }
+    }
+
+    /// The offset after the last field.
+    pub fn end(&self) -> usize {
+        self.all_fields().iter().map(|field| field.range().end).max().unwrap_or(0)
+    }
+
+    /// The fields of every alternative.
+    pub fn all_fields(&self) -> Vec<&Field> {
+        match self {
+            Self::Field(field) => vec![field],
+            Self::Sequence(parts) | Self::Choice(parts) | Self::Counted { occurrences: parts, .. } => {
+                parts.iter().flat_map(Self::all_fields).collect()
+            }
+        }
+    }
+
+    /// The fields of the alternatives that fit the record best, and of the occurrences that it counts.
+    pub fn fields_of(&self, record: &[u8]) -> Vec<&Field> {
+        let best_fit = |alternatives: &[Self]| {
+            let evidence =
+                |layout: &Self| layout.fields_of(record).iter().map(|field| field.evidence(record)).sum::<i64>();
+            (0..alternatives.len()).rev().max_by_key(|&index| evidence(&alternatives[index])).unwrap_or(0)
+        };
+        let mut fields = Vec::new();
+        self.select(Some(record), &mut { best_fit }, &mut fields);
+        fields
+    }
+
+    /// The fields of the alternatives that `pick` chooses, with every occurrence.
+    pub fn fields_by(&self, mut pick: impl FnMut(&[Self]) -> usize) -> Vec<&Field> {
+        let mut fields = Vec::new();
+        self.select(None, &mut pick, &mut fields);
+        fields
+    }
+
+    fn select<'a>(&'a self, record: Option<&[u8]>, pick: &mut dyn FnMut(&[Self]) -> usize, out: &mut Vec<&'a Field>) {
+        let parts = match self {
+            Self::Field(field) => return out.push(field),
+            Self::Sequence(parts) => &parts[..],
+            Self::Choice(alternatives) if alternatives.is_empty() => &[],
+            Self::Choice(alternatives) => std::slice::from_ref(&alternatives[pick(alternatives)]),
+            Self::Counted { counter, occurrences, .. } => {
+                let count = record.and_then(|record| counter.format.value(counter.bytes(record)));
+                let count = count.and_then(|count| usize::try_from(count.to_integer()).ok());
+                count.and_then(|count| occurrences.get(..count)).unwrap_or(occurrences)
+            }
+        };
+        parts.iter().for_each(|part| part.select(record, pick, out));
+    }
+
+    /// Each field that counts a table, with its least and greatest value.
+    pub fn counters(&self) -> Vec<(&Field, usize, usize)> {
+        match self {
+            Self::Field(_) => Vec::new(),
+            Self::Sequence(parts) | Self::Choice(parts) => parts.iter().flat_map(Self::counters).collect(),
+            Self::Counted { counter, min, occurrences } => vec![(counter, *min, occurrences.len())],
+        }
+    }
+}
+
+struct Builder<'a> {
+    tree: &'a FieldTree,
+    views: &'a dyn Fn(ItemId, usize) -> Vec<Layout>,
+    record: ItemId,
+    record_offset: usize,
+}
+
+impl Builder<'_> {
+    fn field(&self, id: ItemId, offset: usize, subscripts: &str) -> Field {
+        let item = &self.tree[id];
+        let name =
+            if subscripts.is_empty() { item.name().into() } else { format!("{}({subscripts})", item.name()).into() };
+        Field { name, offset, length: item.length, format: item.format.clone(), item: id }
+    }
+
+    fn occurrence(&self, id: ItemId, offset: usize, subscripts: &str) -> Layout {
+        let item = &self.tree[id];
+        let originals = item.children.iter().filter(|&&child| self.tree[child].redefined.is_none());
+        let with_redefinitions = |&original: &ItemId| {
+            let same_bytes =
+                item.children.iter().filter(|&&child| self.tree[child].redefined.unwrap_or(child) == original);
+            let each = |&child: &ItemId| self.table(child, offset + self.tree[child].offset - item.offset, subscripts);
+            match same_bytes.map(each).collect::<Vec<_>>() {
+                mut only if only.len() == 1 => only.remove(0),
+                several => Layout::choice(several),
+            }
+        };
+        let own = match item.children.is_empty() {
+            true => Layout::Field(self.field(id, offset, subscripts)),
+            false => Layout::Sequence(originals.map(with_redefinitions).collect()),
+        };
+        match (self.views)(id, offset) {
+            views if views.is_empty() => own,
+            views => Layout::choice([vec![own], views].concat()),
+        }
+    }
+
+    fn table(&self, id: ItemId, offset: usize, subscripts: &str) -> Layout {
+        let item = &self.tree[id];
+        let Some(occurs) = &item.entry.occurs else { return self.occurrence(id, offset, subscripts) };
+        let outer = if subscripts.is_empty() { String::new() } else { format!("{subscripts},") };
+        let each = |index| self.occurrence(id, offset + index * item.length, &format!("{outer}{}", index + 1));
+        let occurrences = (0..occurs.max).map(each).collect();
+        match occurs.depending_on.as_ref().and_then(|name| self.tree.find(name, self.record..id)) {
+            Some(counter) => {
+                let offset = self.record_offset + self.tree[counter].offset - self.tree[self.record].offset;
+                Layout::Counted { counter: self.field(counter, offset, ""), min: occurs.min, occurrences }
+            }
+            None => Layout::Sequence(occurrences),
+        }
+    }
+}

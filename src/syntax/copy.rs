@@ -1,0 +1,234 @@
+//! COPY and REPLACE.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::source::{Diagnostic, Sources};
+use super::words::{self, TextWord};
+use super::{ReadOptions, SourceFormat, lines};
+
+const MAX_COPY_DEPTH: usize = 50;
+const MAX_WORDS: usize = 5_000_000;
+const COPY_EXTENSIONS: [&str; 9] = ["", "cpy", "copy", "cpb", "inc", "dcl", "lib", "cbl", "cob"];
+
+/// The text words of a file, with every COPY expanded and every REPLACE applied.
+pub fn expand(
+    file: usize,
+    format: Option<SourceFormat>,
+    options: &ReadOptions,
+    sources: &mut Sources,
+    errors: &mut Vec<Diagnostic>,
+) -> Vec<TextWord> {
+    let mut expander = Expander { options, format, sources, errors, open_files: Vec::new(), words_read: 0 };
+    let words = expander.file(file, SourceFormat::Fixed);
+    apply_replace_statements(words, errors)
+}
+
+/// Finds a member by its name in any letter case, with the first of the extensions that exists.
+/// Each place is a folder, or the file itself.
+pub fn find_member(name: &str, places: &[PathBuf], extensions: &[&str]) -> Option<PathBuf> {
+    let name = Path::new(name);
+    let wanted = name.file_name()?.to_str()?;
+    let rank = |path: &Path| {
+        let found = path.file_name()?.to_str()?;
+        let (stem, rest) = found.split_at_checked(wanted.len())?;
+        let extension = if rest.is_empty() { rest } else { rest.strip_prefix('.')? };
+        let order = extensions.iter().position(|known| known.eq_ignore_ascii_case(extension))?;
+        (stem.eq_ignore_ascii_case(wanted) && path.is_file()).then(|| (order, stem != wanted, path.to_owned()))
+    };
+    places.iter().find_map(|place| match fs::read_dir(place.join(name.parent()?)) {
+        Ok(entries) => entries.flatten().filter_map(|entry| rank(&entry.path())).min().map(|best| best.2),
+        Err(_) => rank(place).map(|only| only.2),
+    })
+}
+
+struct Expander<'a> {
+    options: &'a ReadOptions,
+    format: Option<SourceFormat>,
+    sources: &'a mut Sources,
+    errors: &'a mut Vec<Diagnostic>,
+    open_files: Vec<usize>,
+    words_read: usize,
+}
+
+impl Expander<'_> {
+    fn file(&mut self, file: usize, inherited: SourceFormat) -> Vec<TextWord> {
+        let encoding = self.options.encoding;
+        let source = &mut self.sources.files[file];
+        source.format = self.format.or_else(|| lines::detect(source, encoding)).unwrap_or(inherited);
+        let words = words::split(&lines::code_lines(source, file, encoding, self.errors), self.errors);
+        self.words_read += words.len() + 1;
+        self.open_files.push(file);
+        let mut expanded = Vec::with_capacity(words.len());
+        let mut in_pseudo_text = false;
+        let mut words = words.into_iter();
+        while let Some(word) = words.next() {
+            in_pseudo_text ^= word.is("==");
+            if word.is("COPY") && !in_pseudo_text {
+                let statement = take_statement(&mut words);
+                match self.copy(&word, &statement, file) {
+                    Ok(copied) => expanded.extend(copied),
+                    Err(error) if !self.errors.contains(&error) => self.errors.push(error),
+                    Err(_) => {}
+                }
+            } else {
+                expanded.push(word);
+            }
+        }
+        self.open_files.pop();
+        expanded
+    }
+
+    fn copy(&mut self, copy: &TextWord, statement: &[TextWord], from: usize) -> Result<Vec<TextWord>, Diagnostic> {
+        let error = |message: String, hint: &str| Diagnostic::new(copy.span, message, hint);
+        let unquoted = |word: &TextWord| word.text.trim_matches(['"', '\'']).to_owned();
+        let name = statement.first().map(unquoted).ok_or_else(|| error("COPY has no name".into(), "COPY name."))?;
+        let rules = match statement.iter().position(|word| word.is("REPLACING")) {
+            Some(at) => parse_rules(&statement[at + 1..]).ok_or_else(|| bad_rules(copy))?,
+            None if statement.len() <= 4 => Vec::new(),
+            None => return Err(error("this COPY does not end".into(), "put a period after the copybook's name")),
+        };
+        let mut places = self.options.copybooks.clone();
+        let folder = |file: usize| Path::new(".").join(self.sources.files[file].path.parent().unwrap_or(Path::new("")));
+        places.extend([folder(from), folder(self.open_files[0])]);
+        if let [_, keyword, library, ..] = statement
+            && (keyword.is("OF") || keyword.is("IN"))
+        {
+            places = places.iter().map(|place| place.join(unquoted(library))).chain(places.clone()).collect();
+        }
+        let hint = "name its file or folder with --copybook";
+        let path = find_member(&name, &places, &COPY_EXTENSIONS)
+            .ok_or_else(|| error(format!("copybook {name} was not found"), hint))?;
+        let path = path.strip_prefix(".").unwrap_or(&path);
+        let file = self.sources.load(path, self.options.encoding).map_err(|cause| error(cause.to_string(), hint))?;
+        if self.open_files.contains(&file) {
+            return Err(error(format!("copybook {name} copies itself"), "break the cycle of COPY statements"));
+        }
+        if self.open_files.len() > MAX_COPY_DEPTH || self.words_read > MAX_WORDS {
+            let message = format!("COPY goes past the limit of {MAX_COPY_DEPTH} levels or {MAX_WORDS} words");
+            return Err(error(message, "check the nested COPY statements"));
+        }
+        let words = self.file(file, self.sources.files[from].format);
+        Ok(replace(words, &rules))
+    }
+}
+
+/// The words up to the period that ends a COPY or REPLACE statement.
+fn take_statement(words: &mut impl Iterator<Item = TextWord>) -> Vec<TextWord> {
+    let mut in_pseudo_text = false;
+    let before_end = |word: &TextWord| {
+        in_pseudo_text ^= word.is("==");
+        in_pseudo_text || !word.is(".")
+    };
+    words.take_while(before_end).collect()
+}
+
+fn apply_replace_statements(words: Vec<TextWord>, errors: &mut Vec<Diagnostic>) -> Vec<TextWord> {
+    if !words.iter().any(|word| word.is("REPLACE")) {
+        return words;
+    }
+    let (mut done, mut pending, mut rules) = (Vec::new(), Vec::new(), Vec::new());
+    let mut words = words.into_iter().peekable();
+    while let Some(word) = words.next() {
+        let starts_rules = |next: &TextWord| ["==", "OFF", "LEADING", "TRAILING"].iter().any(|text| next.is(text));
+        if word.is("REPLACE") && words.peek().is_some_and(starts_rules) {
+            done.extend(replace(std::mem::take(&mut pending), &rules));
+            rules = match take_statement(&mut words).as_slice() {
+                [off] if off.is("OFF") => Vec::new(),
+                statement => parse_rules(statement).unwrap_or_else(|| {
+                    errors.push(bad_rules(&word));
+                    Vec::new()
+                }),
+            };
+        } else {
+            pending.push(word);
+        }
+    }
+    done.extend(replace(pending, &rules));
+    done
+}
+
+fn bad_rules(statement: &TextWord) -> Diagnostic {
+    Diagnostic::new(statement.span, "these replacements cannot be read", "write each as ==old== BY ==new==")
+}
+
+enum Rule {
+    Words { old: Vec<TextWord>, new: Vec<TextWord> },
+    Affix { leading: bool, old: String, new: String },
+}
+
+fn parse_rules(mut words: &[TextWord]) -> Option<Vec<Rule>> {
+    let mut rules = Vec::new();
+    while let Some(first) = words.first() {
+        let is_affix = first.is("LEADING") || first.is("TRAILING");
+        let (old, rest) = operand(&words[usize::from(is_affix)..])?;
+        let (new, rest) = operand(rest.split_first().filter(|(by, _)| by.is("BY"))?.1)?;
+        let old_text = old.first()?.text.to_ascii_uppercase();
+        rules.push(if is_affix {
+            let new = new.first().map(|word| word.text.clone()).unwrap_or_default();
+            Rule::Affix { leading: first.is("LEADING"), old: old_text, new }
+        } else {
+            Rule::Words { old: old.to_vec(), new: new.to_vec() }
+        });
+        words = rest;
+    }
+    Some(rules)
+}
+
+/// Pseudo-text, or a word with its qualifiers and subscripts; and what follows it.
+fn operand(words: &[TextWord]) -> Option<(&[TextWord], &[TextWord])> {
+    let (first, rest) = words.split_first()?;
+    if first.is("==") {
+        let end = rest.iter().position(|word| word.is("=="))?;
+        return Some((&rest[..end], &rest[end + 1..]));
+    }
+    let mut end = 1;
+    while let Some(next) = words.get(end) {
+        end += match next {
+            _ if next.is("OF") || next.is("IN") => 2,
+            _ if next.is("(") => words[end..].iter().position(|word| word.is(")"))? + 1,
+            _ => break,
+        };
+    }
+    words.split_at_checked(end)
+}
+
+fn replace(words: Vec<TextWord>, rules: &[Rule]) -> Vec<TextWord> {
+    if rules.is_empty() {
+        return words;
+    }
+    let mut replaced = Vec::with_capacity(words.len());
+    let mut rest = words.as_slice();
+    while let Some(word) = rest.first() {
+        let applied = rules.iter().find_map(|rule| rule.apply(rest));
+        let (taken, new) = applied.unwrap_or_else(|| (1, vec![(word.text.clone(), true)]));
+        for (index, (text, spaced)) in new.into_iter().enumerate() {
+            replaced.push(TextWord { text, span: word.span, spaced: if index == 0 { word.spaced } else { spaced } });
+        }
+        rest = &rest[taken..];
+    }
+    replaced
+}
+
+impl Rule {
+    /// How many words match at the start, and the new words, each with whether a space comes before it.
+    fn apply(&self, words: &[TextWord]) -> Option<(usize, Vec<(String, bool)>)> {
+        match self {
+            Self::Words { old, new } => {
+                let matches = words.get(..old.len())?.iter().zip(old).all(|(word, old)| word.matches(old));
+                // An empty word holds the place, so that what follows does not grow onto what came before.
+                let place = (String::new(), true);
+                let new = new.iter().map(|word| (word.text.clone(), word.spaced));
+                matches.then(|| (old.len(), if new.len() == 0 { vec![place] } else { new.collect() }))
+            }
+            Self::Affix { leading, old, new } => {
+                let text = words.first().filter(|word| !word.is_literal())?.text.to_ascii_uppercase();
+                let text = match leading {
+                    true => format!("{new}{}", text.strip_prefix(old)?),
+                    false => format!("{}{new}", text.strip_suffix(old)?),
+                };
+                Some((1, vec![(text, true)]))
+            }
+        }
+    }
+}

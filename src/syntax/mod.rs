@@ -1,0 +1,76 @@
+//! From source files to syntax trees: formats, COPY and REPLACE, tokens that keep their origin, and the parser.
+
+pub mod ast;
+mod copy;
+mod lines;
+mod parser;
+mod print;
+mod reserved;
+mod source;
+mod token;
+mod words;
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+pub use copy::find_member;
+pub use lines::SourceFormat;
+pub use print::{portable_text, portable_word};
+pub use source::{Diagnostic, SourceFile, Sources, Span};
+pub use token::{Kind, Token};
+
+use crate::encoding::Encoding;
+
+#[derive(Debug, Clone, Default)]
+pub struct ReadOptions {
+    /// Copybook files, and folders that hold them.
+    pub copybooks: Vec<PathBuf>,
+    pub encoding: Encoding,
+    /// Detected for each file when absent.
+    pub format: Option<SourceFormat>,
+}
+
+/// One source file with its copybooks expanded, and what was parsed from it.
+#[derive(Debug)]
+pub struct Unit<T> {
+    /// The index of the file in [`Sources`].
+    pub file: usize,
+    pub tokens: Vec<Token>,
+    pub tree: T,
+}
+
+impl<T> Unit<T> {
+    /// The tokens as one line of source, for messages.
+    pub fn text(&self, tokens: Range<usize>) -> String {
+        token::join(&self.tokens[tokens])
+    }
+}
+
+pub fn read_programs(path: &Path, options: &ReadOptions, sources: &mut Sources) -> Result<Unit<Vec<ast::Program>>> {
+    read(path, options, sources, parser::programs)
+}
+
+pub fn read_copybook(path: &Path, options: &ReadOptions, sources: &mut Sources) -> Result<Unit<Vec<ast::Entry>>> {
+    read(path, options, sources, parser::copybook)
+}
+
+type Parse<T> = fn(&[Token], &mut Vec<Diagnostic>) -> T;
+
+fn read<T>(path: &Path, options: &ReadOptions, sources: &mut Sources, parse: Parse<T>) -> Result<Unit<T>> {
+    let file = sources.load(path, options.encoding)?;
+    let attempt = |sources: &mut Sources, format| {
+        let mut errors = Vec::new();
+        let words = copy::expand(file, format, options, sources, &mut errors);
+        let tokens = token::tokenize(&words, options.encoding, &mut errors);
+        // A missing copybook or an open literal would only be followed by errors that it caused.
+        let tree = errors.is_empty().then(|| parse(&tokens, &mut errors));
+        tree.filter(|_| errors.is_empty()).map(|tree| Unit { file, tokens, tree }).ok_or(errors)
+    };
+    attempt(sources, options.format).or_else(|errors| {
+        // Free-format source that is indented like fixed format shows only by its long lines.
+        let free = options.format.is_none().then(|| attempt(sources, Some(SourceFormat::Free)).ok());
+        free.flatten().ok_or_else(|| sources.refuse(&errors))
+    })
+}

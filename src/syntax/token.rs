@@ -1,0 +1,122 @@
+//! Tokens: text words after replacement, cut into words, numbers, literals, pictures and symbols.
+
+use super::reserved::is_reserved;
+use super::source::{Diagnostic, Span};
+use super::words::{TextWord, is_word_character};
+use crate::encoding::Encoding;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Kind {
+    /// A name that the program chose.
+    Word,
+    Reserved,
+    Number,
+    /// The bytes of an alphanumeric literal.
+    Text(Vec<u8>),
+    National(Vec<u8>),
+    Picture,
+    Symbol,
+}
+
+#[derive(Debug, Clone)]
+pub struct Token {
+    pub kind: Kind,
+    /// In upper case, except for a literal.
+    pub text: String,
+    pub span: Span,
+    /// Whether a separator comes before it.
+    pub spaced: bool,
+}
+
+/// The tokens as one line of source.
+pub fn join(tokens: &[Token]) -> String {
+    let mut line = String::new();
+    for token in tokens {
+        if token.spaced && !line.is_empty() {
+            line.push(' ');
+        }
+        line.push_str(&token.text);
+    }
+    line
+}
+
+pub fn tokenize(words: &[TextWord], encoding: Encoding, errors: &mut Vec<Diagnostic>) -> Vec<Token> {
+    let mut tokens: Vec<Token> = Vec::with_capacity(words.len());
+    let mut decimal_point = '.';
+    let mut in_exec = false;
+    for chunk in words.chunk_by(|last, next| !next.spaced && !last.is_literal() && !next.is_literal()) {
+        let TextWord { span, spaced, .. } = chunk[0];
+        let mut text: String = chunk.iter().map(|word| word.text.as_str()).collect();
+        if text.contains(char::REPLACEMENT_CHARACTER) {
+            let hint = "name the encoding of the source, such as --encoding shift_jis or --encoding cp037";
+            errors.push(Diagnostic::new(span, "these bytes are not valid in the source encoding", hint));
+        }
+        if chunk[0].is_literal() {
+            match literal(&text, encoding) {
+                Some(kind) => tokens.push(Token { kind, text, span, spaced }),
+                None => {
+                    errors.push(Diagnostic::new(span, "this is not a hexadecimal literal", "use pairs of 0-9, A-F"))
+                }
+            }
+            continue;
+        }
+        text.make_ascii_uppercase();
+        let before = tokens.iter().rev().find(|token| token.text != "IS").map_or("", |token| &token.text);
+        if before == "DECIMAL-POINT" && text == "COMMA" {
+            decimal_point = ',';
+        }
+        in_exec = text == "EXEC" || in_exec && text != "END-EXEC";
+        if matches!(before, "PIC" | "PICTURE") && text != "IS" && !text.is_empty() {
+            tokens.push(Token { kind: Kind::Picture, text, span, spaced });
+            continue;
+        }
+        let mut at = 0;
+        while at < text.len() {
+            let after_operand = text[..at].ends_with(|last| is_word_character(last) || last == ')');
+            let (kind, length) = next_token(&text[at..], decimal_point, after_operand);
+            let piece = &text[at..at + length];
+            if in_exec || piece != "," && piece != ";" {
+                let spaced = if at == 0 { spaced } else { !in_exec && text[..at].ends_with([',', ';']) };
+                let span = Span { column: span.column + at as u32, ..span };
+                tokens.push(Token { kind, text: piece.to_owned(), span, spaced });
+            }
+            at += length;
+        }
+    }
+    tokens
+}
+
+fn next_token(text: &str, decimal_point: char, after_operand: bool) -> (Kind, usize) {
+    let digits_end = |from: usize| from + text[from..].bytes().take_while(u8::is_ascii_digit).count();
+    let signed = usize::from(!after_operand && text.starts_with(['+', '-']));
+    let mut end = digits_end(signed);
+    if text[end..].starts_with(decimal_point) && digits_end(end + 1) > end + 1 {
+        end = digits_end(end + 1);
+    }
+    let word =
+        if text.starts_with('-') { "" } else { &text[..text.find(|c| !is_word_character(c)).unwrap_or(text.len())] };
+    match text.chars().next() {
+        _ if end > signed && end >= word.len() => (Kind::Number, end),
+        _ if !word.is_empty() => (if is_reserved(word) { Kind::Reserved } else { Kind::Word }, word.len()),
+        _ if ["**", ">=", "<=", "<>"].iter().any(|symbol| text.starts_with(symbol)) => (Kind::Symbol, 2),
+        first => (Kind::Symbol, first.map_or(1, char::len_utf8)),
+    }
+}
+
+fn literal(text: &str, encoding: Encoding) -> Option<Kind> {
+    let (prefix, quoted) = text.split_at(text.find(['"', '\''])?);
+    let quote = &quoted[..1];
+    let content = quoted.get(1..quoted.len() - 1)?.replace(&quote.repeat(2), quote);
+    let hexadecimal = || -> Option<Vec<u8>> {
+        (0..content.len()).step_by(2).map(|at| u8::from_str_radix(content.get(at..at + 2)?, 16).ok()).collect()
+    };
+    let bytes = encoding.at_run_time().encode(&content).0.into_owned();
+    Some(match prefix.to_ascii_uppercase().as_str() {
+        "X" => Kind::Text(hexadecimal()?),
+        "NX" => Kind::National(hexadecimal()?),
+        "N" | "NC" | "G" => Kind::National(encoding_rs::SHIFT_JIS.encode(&content).0.into_owned()),
+        "Z" => Kind::Text([bytes, vec![0]].concat()),
+        _ if bytes.is_empty() => Kind::Text(vec![b' ']),
+        _ => Kind::Text(bytes),
+    })
+}

@@ -1,0 +1,139 @@
+//! Text words: the units that COPY REPLACING and REPLACE match.
+
+use super::lines::CodeLine;
+use super::source::{Diagnostic, Span};
+
+#[derive(Debug, Clone)]
+pub struct TextWord {
+    /// As written. A literal keeps its prefix and its quotes.
+    pub text: String,
+    pub span: Span,
+    /// Whether a separator comes before it. Words without one grow together after replacement.
+    pub spaced: bool,
+}
+
+impl TextWord {
+    pub fn is(&self, text: &str) -> bool {
+        self.text.eq_ignore_ascii_case(text)
+    }
+
+    pub fn is_literal(&self) -> bool {
+        self.text.ends_with(['"', '\''])
+    }
+
+    pub fn matches(&self, other: &Self) -> bool {
+        if self.is_literal() { self.text == other.text } else { self.is(&other.text) }
+    }
+}
+
+pub fn split(lines: &[CodeLine], errors: &mut Vec<Diagnostic>) -> Vec<TextWord> {
+    let mut splitter = Splitter::default();
+    for (index, line) in lines.iter().enumerate() {
+        splitter.read(line);
+        let continued = lines.get(index + 1).is_some_and(|next| next.continues_last);
+        match (splitter.open_quote, splitter.words.last_mut()) {
+            (Some(_), Some(literal)) if continued => literal.text.extend(std::iter::repeat_n(' ', line.padding)),
+            (Some(quote), Some(literal)) => {
+                let hint = "close it before column 73, or continue it with `-` in column 7 of the next line";
+                errors.push(Diagnostic::new(literal.span, "this literal does not end", hint));
+                literal.text.push(quote);
+                splitter.open_quote = None;
+            }
+            _ => {}
+        }
+    }
+    splitter.words
+}
+
+#[derive(Default)]
+struct Splitter {
+    words: Vec<TextWord>,
+    open_quote: Option<char>,
+    /// Whether the next character may extend the last word.
+    in_word: bool,
+    in_exec: bool,
+}
+
+impl Splitter {
+    fn read(&mut self, line: &CodeLine) {
+        let mut text = line.text;
+        let mut spaced = !line.continues_last;
+        if line.continues_last {
+            text = text.trim_start();
+            self.in_word = self.words.last().is_some_and(|word| word.text.ends_with(is_word_character));
+            let ended_at_margin = self.words.last().is_some_and(TextWord::is_literal);
+            if self.open_quote.is_some() || ended_at_margin && (text.starts_with("\"\"") || text.starts_with("''")) {
+                text = text.strip_prefix(['"', '\'']).unwrap_or(text);
+            }
+        } else {
+            self.end_word();
+        }
+        let skipped = line.text.len() - text.len();
+        let mut characters = text.char_indices().enumerate();
+        while let Some((column, (at, character))) = characters.next() {
+            let rest = &text[at + character.len_utf8()..];
+            let ends_here = rest.is_empty() || rest.starts_with([' ', '\u{3000}']) || rest.starts_with("==");
+            let span = Span { column: line.start.column + (skipped + column) as u32, ..line.start };
+            if let Some(quote) = self.open_quote {
+                self.extend(character);
+                self.open_quote = (character != quote).then_some(quote);
+                continue;
+            }
+            match character {
+                '*' if rest.starts_with('>') => break,
+                '-' if self.in_exec && rest.starts_with('-') => break,
+                _ if character.is_whitespace() || matches!(character, ',' | ';') && ends_here && !self.in_exec => {
+                    self.end_word();
+                    spaced = true;
+                    continue;
+                }
+                '"' | '\'' => {
+                    let last = self.words.last().filter(|_| !spaced);
+                    let doubled = last.is_some_and(|word| word.text.ends_with(character));
+                    let prefixed = last.is_some_and(|word| ["X", "N", "NX", "NC", "G", "Z"].iter().any(|p| word.is(p)));
+                    if doubled || prefixed {
+                        self.extend(character);
+                    } else {
+                        self.begin(character.into(), span, true);
+                    }
+                    self.open_quote = Some(character);
+                    self.in_word = false;
+                }
+                '=' if rest.starts_with('=') => {
+                    characters.next();
+                    self.begin("==".into(), span, spaced);
+                }
+                '(' | ')' | ':' => self.begin(character.into(), span, spaced),
+                '.' if ends_here => self.begin(character.into(), span, true),
+                _ if self.in_word => self.extend(character),
+                _ => {
+                    self.begin(character.into(), span, spaced);
+                    self.in_word = true;
+                }
+            }
+            spaced = false;
+        }
+    }
+
+    fn begin(&mut self, text: String, span: Span, spaced: bool) {
+        self.end_word();
+        self.words.push(TextWord { text, span, spaced });
+    }
+
+    fn extend(&mut self, character: char) {
+        if let Some(word) = self.words.last_mut() {
+            word.text.push(character);
+        }
+    }
+
+    fn end_word(&mut self) {
+        if let Some(word) = self.words.last().filter(|_| self.in_word) {
+            self.in_exec = word.is("EXEC") || self.in_exec && !word.is("END-EXEC");
+        }
+        self.in_word = false;
+    }
+}
+
+pub fn is_word_character(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '-' | '_' | '#' | '@') || !character.is_ascii()
+}
