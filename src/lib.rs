@@ -4,6 +4,8 @@
 
 pub mod blocked;
 
+pub mod config;
+
 pub mod encoding;
 
 pub mod syntax;
@@ -11,3 +13,5 @@ pub mod syntax;
 pub mod data;
 
 pub mod scenario;
+
+pub mod runner;

@@ -1,0 +1,88 @@
+//! `cobol-verify.toml` and its defaults.
+
+mod java;
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::Deserialize;
+
+pub use self::java::JavaConfig;
+use crate::blocked::blocked;
+
+pub const FILE_NAME: &str = "cobol-verify.toml";
+
+/// The format that this release reads. A file with no `version` is taken to have it.
+const VERSION: i64 = 1;
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    version: Option<i64>,
+    pub java: JavaConfig,
+}
+
+impl Config {
+    /// Reads the named file, or else `cobol-verify.toml` in the current folder, or else gives the defaults.
+    pub fn find(named: Option<&Path>) -> Result<Self> {
+        let usual = Path::new(FILE_NAME);
+        named.or(usual.exists().then_some(usual)).map_or_else(|| Ok(Self::default()), Self::load)
+    }
+
+    pub fn load(path: &Path) -> Result<Self> {
+        let text = fs::read_to_string(path).map_err(|error| {
+            blocked(format!("Cannot read {}: {error}.", path.display()), "Check the path, and save the file as UTF-8.")
+        })?;
+        Self::parse(&text, path)
+    }
+
+    /// Relative paths in `text` start at the folder of `path`.
+    pub fn parse(text: &str, path: &Path) -> Result<Self> {
+        let text = text.trim_start_matches('\u{feff}');
+        let invalid = |cause: String| blocked(format!("{}: {cause}", path.display()), "Correct that setting.");
+        // The version comes first, because a newer format has keys that this one would call unknown.
+        let table: toml::Table = toml::from_str(text).map_err(|error| invalid(error.to_string()))?;
+        if let Some(version) = table.get("version").and_then(toml::Value::as_integer).filter(|&found| found != VERSION)
+        {
+            let cause =
+                format!("{} has format version {version}; this release reads version {VERSION}.", path.display());
+            return Err(blocked(cause, format!("Upgrade cobol-verify, or write the file for `version = {VERSION}`.")));
+        }
+        let mut config: Self = toml::from_str(text).map_err(|error| invalid(error.to_string()))?;
+        let file = std::path::absolute(path)?;
+        let folder = file.parent().unwrap_or(&file);
+        config.java.resolve(folder).map_err(invalid)?;
+        Ok(config)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::blocked::Blocked;
+
+    fn parse(text: &str) -> Result<Config> {
+        Config::parse(text, Path::new("/project/cobol-verify.toml"))
+    }
+
+    #[test]
+    fn paths_start_at_the_file_however_it_was_saved() {
+        let config = parse("\u{feff}version = 1\r\n\r\n[java]\r\nclass_path = ['lib/a.jar', '/b.jar']").unwrap();
+        assert_eq!(config.java.class_path, [Path::new("/project/lib/a.jar"), Path::new("/b.jar")]);
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        for (text, expected) in [
+            ("[java]\nmian = 'A'", "unknown field `mian`"),
+            ("[Java]", "unknown field `Java`"),
+            ("[java", "line 1"),
+            ("version = 2\n[future]", "format version 2"),
+            ("[java]\ntime_limit_seconds = -1", "java.time_limit_seconds"),
+        ] {
+            let error = parse(text).unwrap_err().downcast::<Blocked>().unwrap();
+            assert!(error.cause.contains(expected), "{error}");
+        }
+    }
+}

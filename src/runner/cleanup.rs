@@ -1,0 +1,67 @@
+//! Knows every live child and temporary folder, so that none outlives the program.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
+
+use anyhow::{Context, Result};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+
+const INTERRUPTED: i32 = 130;
+
+/// A killed child can finish one last system call in its folder, which makes a removal fail.
+const REMOVAL_ATTEMPTS: usize = 20;
+
+pub(super) struct Live {
+    pub groups: BTreeSet<Pid>,
+    pub folders: BTreeSet<PathBuf>,
+}
+
+static LIVE: Mutex<Live> = Mutex::new(Live { groups: BTreeSet::new(), folders: BTreeSet::new() });
+static GATE: RwLock<()> = RwLock::new(());
+
+pub(super) fn live() -> MutexGuard<'static, Live> {
+    LIVE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs a step that creates or ends a child or a folder. After an interrupt it blocks until the program has ended,
+/// so nothing new appears and nobody takes a killed child for a result.
+pub(super) fn uninterrupted<T>(step: impl FnOnce() -> T) -> T {
+    let _gate = GATE.read().unwrap_or_else(PoisonError::into_inner);
+    step()
+}
+
+/// Makes Ctrl-C, SIGTERM and SIGHUP clean up and exit with 130. Call it once, first thing in `main`.
+pub fn exit_on_interrupt() -> Result<()> {
+    ctrlc::set_handler(|| {
+        let _gate = GATE.write().unwrap_or_else(PoisonError::into_inner);
+        remove_everything();
+        std::process::exit(INTERRUPTED);
+    })
+    .context("cannot handle Ctrl-C")
+}
+
+/// Kills every child and removes every temporary folder, whichever thread owns it.
+pub fn kill_all() {
+    let _gate = GATE.write().unwrap_or_else(PoisonError::into_inner);
+    remove_everything();
+}
+
+fn remove_everything() {
+    let mut live = live();
+    std::mem::take(&mut live.groups).into_iter().for_each(kill_group);
+    std::mem::take(&mut live.folders).into_iter().for_each(remove_folder);
+}
+
+pub(super) fn kill_group(group: Pid) {
+    // The only likely failure is a group that is already empty.
+    let _ = killpg(group, Signal::SIGKILL);
+}
+
+pub(super) fn remove_folder(folder: PathBuf) {
+    if !(0..REMOVAL_ATTEMPTS).any(|_| fs::remove_dir_all(&folder).is_ok() || !folder.exists()) {
+        tracing::warn!("cannot remove {}", folder.display());
+    }
+}

@@ -1,0 +1,200 @@
+//! Reads as much of a class file as is needed to find its `main` and to redirect its calls.
+
+use std::ops::Range;
+
+const UTF8: u8 = 1;
+pub const CLASS: u8 = 7;
+pub const FIELD: u8 = 9;
+pub const METHOD: u8 = 10;
+pub const NAME_AND_TYPE: u8 = 12;
+pub const METHOD_HANDLE: u8 = 15;
+
+const POOL_COUNT_AT: usize = 8;
+const PUBLIC_STATIC: u16 = 0x0009;
+const PRIVATE: u16 = 0x0002;
+
+/// From Java 25 on, `main` need not be public or static, or take arguments.
+const FIRST_VERSION_WITH_INSTANCE_MAIN: u16 = 69;
+
+pub struct ClassFile<'a> {
+    pub bytes: &'a [u8],
+    /// The offset of each constant's tag. Unused indexes have 0, where no tag is found.
+    constants: Vec<usize>,
+    pool_end: usize,
+    pub name: &'a str,
+    pub source_file: Option<&'a str>,
+    pub has_main: bool,
+    /// Where the bytecode of each method lies.
+    pub code: Vec<Range<usize>>,
+}
+
+/// A field or method that a class refers to.
+#[derive(Clone, Copy)]
+pub struct Member<'a> {
+    pub class: &'a str,
+    pub name: &'a str,
+    pub descriptor: &'a str,
+}
+
+pub fn u16_at(bytes: &[u8], at: usize) -> Option<u16> {
+    Some(u16::from_be_bytes(*bytes.get(at..)?.first_chunk()?))
+}
+
+fn u32_at(bytes: &[u8], at: usize) -> Option<u32> {
+    Some(u32::from_be_bytes(*bytes.get(at..)?.first_chunk()?))
+}
+
+impl<'a> ClassFile<'a> {
+    /// None if the bytes are not a class file.
+    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
+        bytes.starts_with(&[0xCA, 0xFE, 0xBA, 0xBE]).then_some(())?;
+        let (mut constants, mut at) = (vec![0], POOL_COUNT_AT + 2);
+        while constants.len() < u16_at(bytes, POOL_COUNT_AT)?.into() {
+            constants.push(at);
+            at += match *bytes.get(at)? {
+                UTF8 => 3 + usize::from(u16_at(bytes, at + 1)?),
+                CLASS | 8 | 16 | 19 | 20 => 3,
+                METHOD_HANDLE => 4,
+                3 | 4 | FIELD..=NAME_AND_TYPE | 17 | 18 => 5,
+                5 | 6 => {
+                    constants.push(0);
+                    9
+                }
+                _ => return None,
+            };
+        }
+        let mut class =
+            Self { bytes, constants, pool_end: at, name: "", source_file: None, has_main: false, code: Vec::new() };
+        class.name = class.class_name(u16_at(bytes, at + 2)?)?;
+        at += 8 + 2 * usize::from(u16_at(bytes, at + 6)?);
+        for _fields_then_methods in 0..2 {
+            let count = u16_at(bytes, at)?;
+            at += 2;
+            for _ in 0..count {
+                class.has_main |= class.is_main(at) == Some(true);
+                at = class.read_attributes(at + 6)?;
+            }
+        }
+        class.read_attributes(at)?;
+        Some(class)
+    }
+
+    fn is_main(&self, member: usize) -> Option<bool> {
+        let access = u16_at(self.bytes, member)?;
+        let is_relaxed = u16_at(self.bytes, 6)? >= FIRST_VERSION_WITH_INSTANCE_MAIN && access & PRIVATE == 0;
+        Some(match (self.text_at(member + 2)?, self.text_at(member + 4)?) {
+            ("main", "([Ljava/lang/String;)V") => is_relaxed || access & PUBLIC_STATIC == PUBLIC_STATIC,
+            ("main", "()V") => is_relaxed,
+            _ => false,
+        })
+    }
+
+    /// Returns the offset after the attributes.
+    fn read_attributes(&mut self, mut at: usize) -> Option<usize> {
+        let count = u16_at(self.bytes, at)?;
+        at += 2;
+        for _ in 0..count {
+            let body = at + 6;
+            match self.text_at(at) {
+                Some("SourceFile") => self.source_file = self.text_at(body),
+                Some("Code") => {
+                    let code = body + 8..body + 8 + u32_at(self.bytes, body + 4)? as usize;
+                    self.bytes.get(code.clone())?;
+                    self.code.push(code);
+                }
+                _ => {}
+            }
+            at = body + u32_at(self.bytes, at + 2)? as usize;
+        }
+        Some(at)
+    }
+
+    /// The index of each constant with this tag, and the offset of its content.
+    pub fn constants(&self, tag: u8) -> impl Iterator<Item = (u16, usize)> {
+        (0..=u16::MAX)
+            .zip(&self.constants)
+            .filter(move |&(_, &at)| self.bytes[at] == tag)
+            .map(|(index, at)| (index, at + 1))
+    }
+
+    fn content(&self, index: u16, tag: u8) -> Option<usize> {
+        self.constants.get(usize::from(index)).filter(|&&at| self.bytes[at] == tag).map(|at| at + 1)
+    }
+
+    /// The text whose index is stored at this offset.
+    fn text_at(&self, at: usize) -> Option<&'a str> {
+        let content = self.content(u16_at(self.bytes, at)?, UTF8)?;
+        str::from_utf8(self.bytes.get(content + 2..)?.get(..u16_at(self.bytes, content)?.into())?).ok()
+    }
+
+    pub fn class_name(&self, index: u16) -> Option<&'a str> {
+        self.text_at(self.content(index, CLASS)?)
+    }
+
+    /// The member that a [`FIELD`] or [`METHOD`] constant names.
+    pub fn member(&self, index: u16, tag: u8) -> Option<Member<'a>> {
+        let content = self.content(index, tag)?;
+        let name_and_type = self.content(u16_at(self.bytes, content + 2)?, NAME_AND_TYPE)?;
+        Some(Member {
+            class: self.class_name(u16_at(self.bytes, content)?)?,
+            name: self.text_at(name_and_type)?,
+            descriptor: self.text_at(name_and_type + 2)?,
+        })
+    }
+
+    pub fn editor(&self) -> Editor {
+        Editor { bytes: self.bytes.to_vec(), pool_end: self.pool_end, added: Vec::new() }
+    }
+}
+
+/// A copy of a class file to change. Offsets stay those of the original until [`Editor::finish`].
+pub struct Editor {
+    pub bytes: Vec<u8>,
+    pool_end: usize,
+    added: Vec<u8>,
+}
+
+impl Editor {
+    pub fn set_u16(&mut self, at: usize, value: u16) {
+        self.bytes[at..at + 2].copy_from_slice(&value.to_be_bytes());
+    }
+
+    /// Adds a constant and returns its index. None if the pool is full.
+    pub fn add(&mut self, tag: u8, fields: &[u16]) -> Option<u16> {
+        let index = u16_at(&self.bytes, POOL_COUNT_AT)?;
+        self.set_u16(POOL_COUNT_AT, index.checked_add(1)?);
+        self.added.push(tag);
+        self.added.extend(fields.iter().flat_map(|field| field.to_be_bytes()));
+        Some(index)
+    }
+
+    pub fn add_text(&mut self, text: &str) -> Option<u16> {
+        let index = self.add(UTF8, &[text.len().try_into().ok()?])?;
+        self.added.extend_from_slice(text.as_bytes());
+        Some(index)
+    }
+
+    pub fn finish(self) -> Vec<u8> {
+        [&self.bytes[..self.pool_end], &self.added, &self.bytes[self.pool_end..]].concat()
+    }
+}
+
+/// The length of the instruction at this offset in a method's bytecode.
+pub fn instruction_length(code: &[u8], at: usize) -> Option<usize> {
+    let table = (at + 4) & !3;
+    let int = |index: usize| Some(i64::from(u32_at(code, table + 4 * index)?.cast_signed()));
+    let length = match *code.get(at)? {
+        0x10 | 0x12 | 0x15..=0x19 | 0x36..=0x3a | 0xa9 | 0xbc => 2,
+        0x11 | 0x13 | 0x14 | 0x84 | 0x99..=0xa8 | 0xb2..=0xb8 | 0xbb | 0xbd | 0xc0 | 0xc1 | 0xc6 | 0xc7 => 3,
+        0xc5 => 4,
+        0xb9 | 0xba | 0xc8 | 0xc9 => 5,
+        // wide iinc, and the other wide instructions
+        0xc4 if code.get(at + 1) == Some(&0x84) => 6,
+        0xc4 => 4,
+        // tableswitch and lookupswitch
+        0xaa => table - at + 12 + 4 * usize::try_from(int(2)? - int(1)? + 1).ok()?,
+        0xab => table - at + 8 + 8 * usize::try_from(int(1)?).ok()?,
+        _ => 1,
+    };
+    (at + length <= code.len()).then_some(length)
+}

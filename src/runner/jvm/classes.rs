@@ -1,0 +1,88 @@
+//! Prepares the program's compiled classes: redirects their calls and notes what they do.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use walkdir::WalkDir;
+
+use super::class_file::{ClassFile, METHOD};
+use super::redirect::redirect;
+use crate::blocked::blocked;
+
+const HARNESS_PACKAGE: &str = "cobolverify/";
+
+#[derive(Debug, Default)]
+pub struct Classes {
+    /// Each class that has a `main`, with the name of its source file.
+    mains: Vec<(String, Option<String>)>,
+    /// It does something that only the end of a real JVM completes or undoes.
+    pub needs_fresh_jvm: bool,
+    pub asks_file_size: bool,
+}
+
+impl Classes {
+    /// Rewrites the class files in a folder of ours.
+    pub fn prepare(folder: &Path) -> Result<Self> {
+        let mut classes = Self::default();
+        for entry in WalkDir::new(folder).sort_by_file_name() {
+            let path = entry?.into_path();
+            if path.extension().is_none_or(|extension| extension != "class") || !path.is_file() {
+                continue;
+            }
+            let bytes = fs::read(&path)?;
+            if let Some(class) = ClassFile::parse(&bytes).filter(|class| !class.name.starts_with(HARNESS_PACKAGE)) {
+                classes.note(&class);
+                if let Some(redirected) = redirect(&class) {
+                    fs::write(&path, redirected)?;
+                }
+            }
+        }
+        Ok(classes)
+    }
+
+    fn note(&mut self, class: &ClassFile) {
+        if class.has_main {
+            self.mains.push((class.name.replace('/', "."), class.source_file.map(str::to_owned)));
+        }
+        for method in class.constants(METHOD).filter_map(|(index, _)| class.member(index, METHOD)) {
+            match (method.class, method.name) {
+                ("java/lang/ProcessBuilder", _)
+                | ("java/lang/Runtime", "exec" | "load" | "loadLibrary")
+                | ("java/lang/System", "load" | "loadLibrary" | "setSecurityManager")
+                | ("java/lang/Thread", "ofVirtual" | "startVirtualThread")
+                | ("java/io/File", "deleteOnExit")
+                | ("java/util/logging/Logger", "addHandler") => self.needs_fresh_jvm = true,
+                ("java/io/File" | "java/io/RandomAccessFile", "length")
+                | ("java/nio/file/Files" | "java/nio/channels/FileChannel", "size")
+                | (_, "available") => self.asks_file_size = true,
+                _ => {}
+            }
+        }
+    }
+
+    /// The class to start: the configured one, or else the only one, where those of `source_file` come first.
+    pub fn main(&self, configured: Option<&str>, source_file: Option<&str>) -> Result<String> {
+        let named = |keep: &dyn Fn(&str, Option<&str>) -> bool| -> Vec<&str> {
+            let kept = self.mains.iter().filter(|(name, source)| keep(name, source.as_deref()));
+            kept.map(|(name, _)| name.as_str()).collect()
+        };
+        let preferred = match configured {
+            Some(wanted) => named(&|name, _| name == wanted || name.ends_with(&format!(".{wanted}"))),
+            None => named(&|_, source| source_file.is_some() && source == source_file),
+        };
+        match (configured, &preferred[..], &named(&|_, _| true)[..]) {
+            (_, [only], _) | (None, [], [only]) => Ok((*only).to_owned()),
+            // It may be in a library or inherit its `main`. If not, the first run says so.
+            (Some(wanted), _, _) => Ok(wanted.to_owned()),
+            (None, _, []) => Err(blocked(
+                "No class of the Java has a `public static void main(String[] args)`.",
+                "Add one that runs the job, or point --java-src at the folder that has it.",
+            )),
+            (None, _, all @ [first, ..]) => Err(blocked(
+                format!("Several classes of the Java have a `main`: {}.", all.join(", ")),
+                format!("Name one in cobol-verify.toml, under [java]: main = \"{first}\""),
+            )),
+        }
+    }
+}

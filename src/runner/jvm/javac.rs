@@ -1,0 +1,99 @@
+//! Finds the Java sources and compiles them, together with the harness, in one call of `javac`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use walkdir::{DirEntry, WalkDir};
+
+use super::{excerpt, join_class_path};
+use crate::blocked::blocked;
+use crate::config::JavaConfig;
+use crate::runner::tools::Tool;
+
+const HARNESS: [(&str, &str); 3] = [
+    ("Harness.java", include_str!("harness/Harness.java")),
+    ("Hooks.java", include_str!("harness/Hooks.java")),
+    ("WarmRun.java", include_str!("harness/WarmRun.java")),
+];
+
+pub struct Sources {
+    pub files: Vec<PathBuf>,
+    /// Where the other classes that `files` use, and resources, are looked for.
+    pub root: PathBuf,
+}
+
+impl Sources {
+    pub fn of_file(file: &Path) -> Result<Self> {
+        let text = String::from_utf8_lossy(&fs::read(file)?).into_owned();
+        let package = text.lines().find_map(|line| line.trim().strip_prefix("package ")?.split(';').next());
+        let package: PathBuf = package.unwrap_or_default().split('.').map(str::trim).collect();
+        let folder = file.parent().unwrap_or(file);
+        let depth = if folder.ends_with(&package) { package.components().count() } else { 0 };
+        Ok(Self { files: vec![file.to_owned()], root: folder.ancestors().nth(depth).unwrap_or(folder).to_owned() })
+    }
+
+    /// Every source in the folder, but for tests and hidden folders.
+    pub fn of_folder(folder: &Path) -> Result<Self> {
+        let is_wanted = |entry: &DirEntry| {
+            let name = entry.file_name().to_string_lossy();
+            entry.depth() == 0
+                || !(name.starts_with('.') || name == "module-info.java" || entry.path().ends_with("src/test"))
+        };
+        let mut files = Vec::new();
+        for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+            let entry =
+                entry.map_err(|error| blocked(format!("Cannot read the Java: {error}."), "Check that path."))?;
+            if entry.file_type().is_file() && entry.path().extension().is_some_and(|extension| extension == "java") {
+                files.push(entry.into_path());
+            }
+        }
+        if files.is_empty() {
+            let cause = format!("{} holds no .java file.", folder.display());
+            return Err(blocked(cause, "Point --java-src at the translation's sources."));
+        }
+        Ok(Self { files, root: folder.to_owned() })
+    }
+}
+
+/// Compiles into `classes`, with our own files in `work`.
+pub fn compile(sources: &Sources, config: &JavaConfig, work: &Path, classes: &Path, log: &Path) -> Result<()> {
+    let mut files = sources.files.clone();
+    for (name, text) in HARNESS {
+        fs::write(work.join(name), text)?;
+        files.push(work.join(name));
+    }
+    // A file of arguments has no limit on its length.
+    let quoted =
+        |path: &PathBuf| format!("\"{}\"\n", path.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""));
+    fs::write(work.join("sources"), files.iter().map(quoted).collect::<String>())?;
+    let class_path = [&[classes.to_owned()], &config.class_path[..]].concat();
+    let finished = Tool::Javac
+        .command()?
+        .args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-J-XX:-UsePerfData", "-J-Duser.language=en"])
+        // Inline concatenation needs no linking, which each fresh class loader would pay for again.
+        .args(["-g", "-nowarn", "-XDstringConcat=inline", "-encoding", &config.source_encoding])
+        .args(config.class_path.is_empty().then_some("-proc:none"))
+        .args([Path::new("-d"), classes, Path::new("-sourcepath"), &sources.root])
+        .arg("-cp")
+        .arg(join_class_path(&class_path)?)
+        .args(&config.javac_options)
+        .arg("@sources")
+        .env("LC_ALL", "C.UTF-8")
+        .cwd(work)
+        .run()?;
+    let messages = finished.text();
+    fs::write(log, &messages)?;
+    if finished.succeeded() {
+        return Ok(());
+    }
+    let next_step = if messages.contains("unmappable character") {
+        "Set `source_encoding` under [java] in cobol-verify.toml."
+    } else if messages.contains("does not exist") {
+        "List the jars that it needs in `class_path`, under [java] in cobol-verify.toml."
+    } else {
+        "Fix the errors."
+    };
+    let cause = format!("The Java does not compile ({}):\n{}", finished.status, excerpt(&messages));
+    Err(blocked(cause, format!("{next_step} The whole output is in {}.", log.display())))
+}

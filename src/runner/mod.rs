@@ -1,0 +1,7 @@
+//! Runs the real programs and the tools that build them.
+
+pub mod cleanup;
+pub mod jvm;
+pub mod process;
+pub mod scratch;
+pub mod tools;
