@@ -14,4 +14,6 @@ pub mod data;
 
 pub mod scenario;
 
+pub mod compare;
+
 pub mod runner;
