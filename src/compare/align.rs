@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 /// Past this many candidate pairs, a run of changed records is paired by position.
@@ -13,9 +13,16 @@ pub type Pair = (Option<usize>, Option<usize>);
 
 /// Every record appears once, in the order of its file.
 pub fn by_content(expected: &[&[u8]], actual: &[&[u8]]) -> Vec<Pair> {
+    let positional = by_position(0..expected.len(), 0..actual.len());
+    if expected.len() == actual.len() {
+        let (left, right): (FxHashSet<&[u8]>, Vec<&[u8]>) =
+            expected.iter().zip(actual).filter(|(one, other)| one != other).unzip();
+        if !right.iter().any(|record| left.contains(record)) {
+            return positional;
+        }
+    }
     let aligned = around_equal(expected, actual, |left, right| by_likeness(expected, actual, left, right));
     // Among repeated records, the longest common sequence can take a changed record for a moved one.
-    let positional = by_position(0..expected.len(), 0..actual.len());
     let cost = |pairs: &[Pair]| {
         pairs.iter().filter(|(left, right)| left.map(|at| expected[at]) != right.map(|at| actual[at])).count()
     };
@@ -30,6 +37,24 @@ pub fn by_key(expected: &[&[u8]], actual: &[&[u8]], key: &Range<usize>) -> Vec<P
     around_equal(&keys(expected, key), &keys(actual, key), |left, right| {
         left.map(|at| (Some(at), None)).chain(right.map(|at| (None, Some(at)))).collect()
     })
+}
+
+/// Sorts both lists, and leaves the pairing to `align`.
+pub fn in_any_order(
+    expected: &[&[u8]],
+    actual: &[&[u8]],
+    key: &Range<usize>,
+    align: impl Fn(&[&[u8]], &[&[u8]]) -> Vec<Pair>,
+) -> Vec<Pair> {
+    let [(left, left_at), (right, right_at)] = [expected, actual].map(|records| {
+        let mut sorted: Vec<(&[u8], usize)> = records.iter().copied().zip(0..).collect();
+        sorted.sort_by_key(|&(record, _)| (super::record::part(record, key), record));
+        sorted.into_iter().unzip::<_, _, Vec<_>, Vec<_>>()
+    });
+    let unsorted = |(one, other): Pair| (one.map(|at| left_at[at]), other.map(|at| right_at[at]));
+    let mut pairs: Vec<Pair> = align(&left, &right).into_iter().map(unsorted).collect();
+    pairs.sort_by_key(|&(one, other)| (one.is_none(), one, other));
+    pairs
 }
 
 /// Pairs a longest common sequence, and leaves what lies between to `fill`.
@@ -60,7 +85,7 @@ fn around_equal(
     pairs
 }
 
-fn by_position(mut left: Range<usize>, mut right: Range<usize>) -> Vec<Pair> {
+pub fn by_position(mut left: Range<usize>, mut right: Range<usize>) -> Vec<Pair> {
     (0..left.len().max(right.len())).map(|_| (left.next(), right.next())).collect()
 }
 

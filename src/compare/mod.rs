@@ -1,7 +1,12 @@
-//! Record alignment and field differences.
+//! Record alignment and field differences: of two runs, and of two files of any size.
 
 mod align;
+pub mod files;
+mod forms;
 mod outcome;
 mod record;
+mod rules;
 
+pub use forms::{Converting, Forms};
 pub use outcome::{Comparison, Difference, FieldCount, Kind, OutputSpec, Value, ends_match, outcomes};
+pub use rules::Rules;

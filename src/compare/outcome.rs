@@ -1,14 +1,15 @@
 //! The differences between what the COBOL and the Java did in one scenario.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::align;
-use super::record::{differing, padded, part};
-use crate::data::{Field, Format, ItemId, Layout, RecordFormat, hex, trim_spaces};
+use super::record::{Change, Row, changes, padded};
+use super::{Rules, align};
+use crate::data::{Field, ItemId, Layout, Misfit, RecordFormat, hex, trim_spaces};
 use crate::scenario::{Channel, End, Outcome};
 
 /// A program that writes without end must not fill the memory with differences.
@@ -22,6 +23,7 @@ pub struct OutputSpec {
     pub layout: Layout,
     /// The primary key of an indexed file.
     pub key: Option<Range<usize>>,
+    pub rules: Rules,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +34,8 @@ pub struct Comparison {
     pub unlisted: usize,
     /// Expected records, of all outputs.
     pub records: usize,
+    /// Values that differ by no more than their tolerance.
+    pub tolerated: usize,
     pub fields: Vec<FieldCount>,
 }
 
@@ -91,15 +95,11 @@ pub struct Value {
 }
 
 impl Value {
-    fn new(shown: impl Into<String>, bytes: &[u8]) -> Self {
+    pub(super) fn new(shown: impl Into<String>, bytes: &[u8]) -> Self {
         Self { shown: shown.into(), hex: hex(bytes) }
     }
 
-    fn text(bytes: &[u8]) -> Self {
-        Self::new(Format::TEXT.show(trim_spaces(bytes)), bytes)
-    }
-
-    fn length(bytes: &[u8]) -> Self {
+    pub(super) fn length(bytes: &[u8]) -> Self {
         Self::new(format!("{} bytes", bytes.len()), bytes)
     }
 
@@ -127,7 +127,7 @@ pub fn outcomes(expected: &Outcome, actual: &Outcome, outputs: &[OutputSpec], ow
             show_end(&actual.end),
         ));
     }
-    for spec in outputs {
+    for spec in outputs.iter().filter(|spec| !spec.rules.skip) {
         let limit = comparison.differences.len() + MAX_LISTED_PER_OUTPUT;
         let mut output =
             Output { spec, width: spec.layout.end(), limit, counts: FxHashMap::default(), comparison: &mut comparison };
@@ -136,7 +136,10 @@ pub fn outcomes(expected: &Outcome, actual: &Outcome, outputs: &[OutputSpec], ow
             bytes => bytes.map(Vec::as_slice),
         });
         match bytes {
-            [Some(expected), Some(actual)] => output.compare(expected, actual),
+            [Some(expected_file), Some(actual_file)] => {
+                let misfits = |index| actual.misfits.get(&(spec.channel.clone(), index)).map_or(&[][..], Vec::as_slice);
+                output.compare(expected_file, actual_file, &misfits);
+            }
             [None, None] => {}
             [expected, actual] => {
                 let show = |file: Option<&[u8]>| match file {
@@ -184,57 +187,92 @@ struct Output<'a> {
 }
 
 impl Output<'_> {
-    fn compare(&mut self, expected_file: &[u8], actual_file: &[u8]) {
-        let expected = self.spec.format.split(expected_file);
+    fn compare<'m>(&mut self, expected_file: &[u8], actual_file: &[u8], misfits: &dyn Fn(usize) -> &'m [Misfit]) {
+        let OutputSpec { format, key, rules, .. } = self.spec;
+        let [expected, actual] = [expected_file, actual_file].map(|file| format.split(file));
         self.comparison.records += expected.len();
-        if expected_file == actual_file {
-            return expected.iter().for_each(|record| self.records((None, None), record, record));
-        }
-        let actual = self.spec.format.split(actual_file);
-        let pairs = match &self.spec.key {
-            Some(key) => align::by_key(&expected, &actual, key),
-            None => align::by_content(&expected, &actual),
+        let [left, right] =
+            [&expected, &actual].map(|all| all.iter().map(|record| self.normalized(record)).collect::<Vec<_>>());
+        let [left, right] = [&left, &right].map(|all| all.iter().map(|record| &**record).collect::<Vec<_>>());
+        let in_order = |left: &[&[u8]], right: &[&[u8]]| match key {
+            Some(key) if left != right => align::by_key(left, right, key),
+            _ => align::by_content(left, right),
+        };
+        let pairs = match rules.any_order {
+            true => align::in_any_order(&left, &right, key.as_ref().unwrap_or(&(0..0)), in_order),
+            false => in_order(&left, &right),
         };
         let none = || Value::new("no record", &[]);
+        let whole = |bytes, misfits| Row { bytes, misfits }.show_whole(rules);
         for pair in pairs {
-            match (pair.0.map(|at| expected[at]), pair.1.map(|at| actual[at])) {
-                (Some(expected), Some(actual)) => self.records(pair, expected, actual),
-                (Some(record), None) => _ = self.add(Kind::MissingRecord, pair, Value::text(record), none()),
-                (None, record) => _ = self.add(Kind::ExtraRecord, pair, none(), Value::text(record.unwrap_or(&[]))),
+            match pair {
+                (Some(one), Some(other)) => {
+                    self.records(pair, left[one], Row { bytes: right[other], misfits: misfits(other) })
+                }
+                (Some(one), None) => _ = self.add(Kind::MissingRecord, pair, whole(expected[one], &[]), none()),
+                (None, Some(other)) => {
+                    _ = self.add(Kind::ExtraRecord, pair, none(), whole(actual[other], misfits(other)))
+                }
+                (None, None) => {}
             }
+        }
+        if rules.is_padded || expected_file == actual_file {
+            return;
         }
         let is_whole = |file: &[u8]| file.is_empty() || file.ends_with(b"\n");
         let last = (expected.len().checked_sub(1), actual.len().checked_sub(1));
-        if self.spec.format == RecordFormat::Lines && is_whole(expected_file) != is_whole(actual_file) {
+        if *format == RecordFormat::Lines && is_whole(expected_file) != is_whole(actual_file) {
             let show = |file| Value::new(if is_whole(file) { "a last line end" } else { "no last line end" }, &[]);
             self.add(Kind::Length, last, show(expected_file), show(actual_file));
-        } else if expected == actual {
+        } else if left == right && expected_file.len() != actual_file.len() && !rules.normalizes() {
             // Only what lies between the records differs.
             let show = |file: &[u8]| Value::new(format!("a file of {} bytes", file.len()), &[]);
             self.add(Kind::Length, last, show(expected_file), show(actual_file));
         }
     }
 
-    fn records(&mut self, pair: align::Pair, expected: &[u8], actual: &[u8]) {
-        let is_line = self.spec.format == RecordFormat::Lines;
-        let width = if is_line { self.width.max(expected.len()).max(actual.len()) } else { 0 };
-        let (left, right) = (padded(expected, width), padded(actual, width));
-        let mut fields = self.spec.layout.fields_of(&left);
+    fn is_padded(&self) -> bool {
+        self.spec.rules.is_padded || self.spec.format == RecordFormat::Lines
+    }
+
+    /// The record as far as the rules compare it.
+    fn normalized<'r>(&self, record: &'r [u8]) -> Cow<'r, [u8]> {
+        let rules = &self.spec.rules;
+        if !rules.normalizes() {
+            return if rules.is_padded { trim_spaces(record) } else { record }.into();
+        }
+        let mut own = padded(record, if self.is_padded() { self.width } else { 0 }).into_owned();
+        rules.normalize(&self.spec.layout.fields_of(&own), &mut own);
+        if self.is_padded() {
+            let trailing_spaces = if rules.is_padded { 0 } else { record.len() - trim_spaces(record).len() };
+            own.resize(trim_spaces(&own).len() + trailing_spaces, b' ');
+        }
+        own.into()
+    }
+
+    fn records(&mut self, pair: align::Pair, expected: &[u8], actual: Row) {
+        let width = if self.is_padded() { self.width.max(expected.len()).max(actual.bytes.len()) } else { 0 };
+        let (left, right) = (padded(expected, width), padded(actual.bytes, width));
+        let OutputSpec { layout, rules, .. } = self.spec;
+        let mut fields = layout.fields_of(&left);
         fields.retain(|field| field.offset < left.len().min(right.len()));
-        fields.iter().for_each(|field| self.count(field).compared += 1);
-        if expected == actual {
+        fields.iter().filter(|field| rules.compares(field)).for_each(|field| self.count(field).compared += 1);
+        if expected == actual.bytes && actual.misfits.is_empty() {
             return;
         }
-        if expected.len() != actual.len() && (!is_line || left == right) {
-            self.add(Kind::Length, pair, Value::length(expected), Value::length(actual));
+        if expected.len() != actual.bytes.len() && (!self.is_padded() || left == right) {
+            self.add(Kind::Length, pair, Value::length(expected), Value::length(actual.bytes));
         }
-        for (field, range) in differing(&fields, &left, &right) {
+        let rows = [Row { bytes: &left, misfits: &[] }, Row { bytes: &right, ..actual }];
+        for change in changes(&fields, rows, rules) {
+            if change.is_tolerated(rules) {
+                self.comparison.tolerated += 1;
+                continue;
+            }
+            let [expected, actual] = change.show(rules);
+            let Change { field, range, .. } = change;
             field.inspect(|field| self.count(field).differing += 1);
-            let value = |raw, whole| match field {
-                Some(field) => Value::new(field.format.show(field.bytes(whole)), field.bytes(whole)),
-                None => Value::text(part(raw, &range)),
-            };
-            if let Some(difference) = self.add(Kind::Field, pair, value(expected, &left), value(actual, &right)) {
+            if let Some(difference) = self.add(Kind::Field, pair, expected, actual) {
                 (difference.offset, difference.length) = (range.start, range.len());
                 (difference.field, difference.item) = field.map(|field| (field.name.clone(), field.item)).unzip();
             }
@@ -243,7 +281,7 @@ impl Output<'_> {
 
     fn count(&mut self, field: &Field) -> &mut FieldCount {
         let counts = &mut self.comparison.fields;
-        let at = *self.counts.entry((field.item, field.offset)).or_insert_with(|| {
+        let at = *self.counts.entry(field.id()).or_insert_with(|| {
             let (channel, name) = (self.spec.channel.clone(), field.name.clone());
             counts.push(FieldCount {
                 channel,
@@ -278,7 +316,7 @@ mod tests {
     use rand::{Rng, SeedableRng};
 
     use super::*;
-    use crate::data::NumberFormat;
+    use crate::data::{Format, NumberFormat};
 
     fn spec(format: RecordFormat) -> OutputSpec {
         let field = |name: &str, offset, length, format| {
@@ -286,12 +324,12 @@ mod tests {
         };
         let amount = Format::Number(NumberFormat::zoned(3, 2, true));
         let layout = Layout::Sequence(vec![field("ID", 0, 2, Format::TEXT), field("AMOUNT", 2, 3, amount)]);
-        OutputSpec { channel: Channel::File("OUT".into()), format, layout, key: None }
+        OutputSpec { channel: Channel::File("OUT".into()), format, layout, key: None, rules: Rules::default() }
     }
 
     fn compare(spec: OutputSpec, expected: &[u8], actual: &[u8]) -> Comparison {
         let outcome =
-            |file: &[u8]| Outcome { outputs: [(spec.channel.clone(), file.to_vec())].into(), end: End::Exit(0) };
+            |file: &[u8]| Outcome { outputs: [(spec.channel.clone(), file.to_vec())].into(), ..Outcome::default() };
         outcomes(&outcome(expected), &outcome(actual), std::slice::from_ref(&spec), &[])
     }
 
@@ -354,7 +392,7 @@ mod tests {
     #[test]
     fn an_empty_file_is_not_an_absent_one() {
         let spec = spec(RecordFormat::Lines);
-        let empty = Outcome { outputs: [(spec.channel.clone(), Vec::new())].into(), end: End::Exit(0) };
+        let empty = Outcome { outputs: [(spec.channel.clone(), Vec::new())].into(), ..Outcome::default() };
         assert_eq!(places(&outcomes(&Outcome::default(), &empty, &[spec], &[])), [(Kind::MissingFile, None, None)]);
     }
 

@@ -1,13 +1,16 @@
 //! `cobol-verify.toml` and its defaults.
 
+mod files;
 mod java;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
 use serde::Deserialize;
 
+pub use self::files::{FileConfig, FileFormat, Mapping, NameStyle, Numbers};
 pub use self::java::JavaConfig;
 use crate::blocked::blocked;
 
@@ -21,6 +24,8 @@ const VERSION: i64 = 1;
 pub struct Config {
     version: Option<i64>,
     pub java: JavaConfig,
+    /// By DD name, or `stdout`.
+    pub files: BTreeMap<String, FileConfig>,
 }
 
 impl Config {

@@ -19,6 +19,11 @@ pub struct Field {
 }
 
 impl Field {
+    /// Tells it from every other field of a layout.
+    pub fn id(&self) -> (ItemId, usize) {
+        (self.item, self.offset)
+    }
+
     pub fn range(&self) -> Range<usize> {
         self.offset..self.offset + self.length
     }
@@ -36,6 +41,11 @@ impl Field {
         self.name.starts_with("FILLER") && !self.name.starts_with("FILLER-")
     }
 
+    /// Whether its bytes are no characters, so that no code page applies to them.
+    pub fn is_binary(&self) -> bool {
+        self.format.number().is_some_and(|number| !number.is_zoned())
+    }
+
     /// How well the bytes bear out that the record has this field.
     fn evidence(&self, record: &[u8]) -> i64 {
         const MISFIT: i64 = -10_000;
@@ -51,6 +61,8 @@ impl Field {
         }
     }
 }
+
+type View<'v, 'r> = &'v dyn Fn(&Field) -> &'r [u8];
 
 #[derive(Debug, Clone)]
 pub enum Layout {
@@ -117,9 +129,14 @@ impl Layout {
 
     /// The fields of the alternatives that fit the record best, and of the occurrences that it counts.
     pub fn fields_of(&self, record: &[u8]) -> Vec<&Field> {
+        self.fields_in(&|_| record)
+    }
+
+    /// Like [`Self::fields_of`], for a record that each field sees in its own way.
+    pub(super) fn fields_in(&self, record: View) -> Vec<&Field> {
         let best_fit = |alternatives: &[Self]| {
             let evidence =
-                |layout: &Self| layout.fields_of(record).iter().map(|field| field.evidence(record)).sum::<i64>();
+                |layout: &Self| layout.fields_in(record).iter().map(|field| field.evidence(record(field))).sum::<i64>();
             (0..alternatives.len()).rev().max_by_key(|&index| evidence(&alternatives[index])).unwrap_or(0)
         };
         let mut fields = Vec::new();
@@ -134,14 +151,19 @@ impl Layout {
         fields
     }
 
-    fn select<'a>(&'a self, record: Option<&[u8]>, pick: &mut dyn FnMut(&[Self]) -> usize, out: &mut Vec<&'a Field>) {
+    pub(super) fn select<'a>(
+        &'a self,
+        record: Option<View>,
+        pick: &mut dyn FnMut(&[Self]) -> usize,
+        out: &mut Vec<&'a Field>,
+    ) {
         let parts = match self {
             Self::Field(field) => return out.push(field),
             Self::Sequence(parts) => &parts[..],
             Self::Choice(alternatives) if alternatives.is_empty() => &[],
             Self::Choice(alternatives) => std::slice::from_ref(&alternatives[pick(alternatives)]),
             Self::Counted { counter, occurrences, .. } => {
-                let count = record.and_then(|record| counter.format.value(counter.bytes(record)));
+                let count = record.and_then(|record| counter.format.value(counter.bytes(record(counter))));
                 let count = count.and_then(|count| usize::try_from(count.to_integer()).ok());
                 count.and_then(|count| occurrences.get(..count)).unwrap_or(occurrences)
             }

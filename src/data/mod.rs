@@ -3,19 +3,25 @@
 mod convert;
 mod decimal;
 mod edit;
+mod foreign;
 mod format;
+mod framing;
 mod layout;
 mod number;
 mod picture;
 mod records;
+mod schema;
 mod tree;
 
 pub use convert::{Transfer, convert, fill, literal_bytes};
 pub use decimal::{Decimal, Rounding, power_of_ten};
 pub use edit::EditMask;
+pub use foreign::{Codec, Decoder, Misfit, Start, detect, fixed_length_of};
 pub use format::{Format, hex, printable};
+pub use framing::{Damage, Framing, MAX_RECORD_LENGTH};
 pub use layout::{Field, Layout};
 pub use number::{NumberEncoding, NumberFormat};
 pub use picture::Symbols;
 pub use records::{RecordFormat, trim_spaces};
+pub use schema::Schema;
 pub use tree::{ConditionName, FieldTree, Item, ItemId};

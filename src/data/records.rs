@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-const DESCRIPTOR_LENGTH: usize = 4;
+use super::framing::Framing;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,20 +16,17 @@ pub enum RecordFormat {
 }
 
 impl RecordFormat {
+    fn framing(self) -> Framing {
+        match self {
+            Self::Fixed(length) => Framing::Fixed(length.max(1)),
+            Self::Lines => Framing::Lines { is_ebcdic: false, keeps_return_up_to: usize::MAX, quoted_by: None },
+            Self::Variable => Framing::Rdw,
+        }
+    }
+
     /// Adds one record to the bytes of a file.
     pub fn append(self, record: &[u8], file: &mut Vec<u8>) {
-        match self {
-            Self::Fixed(_) => file.extend_from_slice(record),
-            Self::Lines => {
-                file.extend_from_slice(trim_spaces(record));
-                file.push(b'\n');
-            }
-            Self::Variable => {
-                file.extend_from_slice(&((record.len() + DESCRIPTOR_LENGTH) as u16).to_be_bytes());
-                file.extend_from_slice(&[0, 0]);
-                file.extend_from_slice(record);
-            }
-        }
+        self.framing().append(if self == Self::Lines { trim_spaces(record) } else { record }, file);
     }
 
     pub fn join<R: AsRef<[u8]>>(self, records: impl IntoIterator<Item = R>) -> Vec<u8> {
@@ -44,17 +41,8 @@ impl RecordFormat {
     pub fn split(self, mut file: &[u8]) -> Vec<&[u8]> {
         let mut records = Vec::new();
         while !file.is_empty() {
-            let (record, taken) = match self {
-                Self::Fixed(length) => (0..length.clamp(1, file.len()), length.clamp(1, file.len())),
-                Self::Lines => memchr::memchr(b'\n', file).map_or((0..file.len(), file.len()), |end| (0..end, end + 1)),
-                Self::Variable => match *file {
-                    [high, low, 0, 0, ..] => match usize::from(u16::from_be_bytes([high, low])) {
-                        end if (DESCRIPTOR_LENGTH..=file.len()).contains(&end) => (DESCRIPTOR_LENGTH..end, end),
-                        _ => (0..file.len(), file.len()),
-                    },
-                    _ => (0..file.len(), file.len()),
-                },
-            };
+            let (record, taken) =
+                self.framing().next(file, true, &mut 0).ok().flatten().unwrap_or((0..file.len(), file.len()));
             records.push(&file[record]);
             file = &file[taken..];
         }

@@ -127,7 +127,7 @@ impl Scratch {
             }
         }
         let is_capped = outputs.values().any(|bytes| bytes.len() >= OUTPUT_LIMIT);
-        Ok(Outcome { outputs, end: if is_capped { End::OutputLimit } else { end } })
+        Ok(Outcome { outputs, end: if is_capped { End::OutputLimit } else { end }, ..Outcome::default() })
     }
 }
 

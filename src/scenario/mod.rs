@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::data::RecordFormat;
+use crate::data::{Misfit, RecordFormat};
 
 /// A way into or out of a program. Each carries a list of records, so the designer treats them all alike.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -94,6 +94,8 @@ pub struct Outcome {
     /// The bytes of standard output and of each written file. A file that was not created has no entry.
     pub outputs: BTreeMap<Channel, Vec<u8>>,
     pub end: End,
+    /// What was lost when an output was converted to the COBOL's format, by the index of the record.
+    pub misfits: BTreeMap<(Channel, usize), Vec<Misfit>>,
 }
 
 /// How a run ended.

@@ -73,7 +73,7 @@ impl Sources {
         }
         let bytes = fs::read(path).map_err(unreadable)?;
         let mut decoded = encoding.decode(&bytes).into_owned();
-        if matches!(encoding, Encoding::Ebcdic(_)) && !decoded.contains(['\n', '\u{85}']) {
+        if encoding.is_ebcdic() && !decoded.contains(['\n', '\u{85}']) {
             let cards: Vec<_> = bytes.chunks(CARD_LENGTH).map(|card| encoding.decode(card)).collect();
             decoded = cards.join("\n");
         }

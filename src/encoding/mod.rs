@@ -1,9 +1,14 @@
 //! Character encodings of source and data files.
 
+mod japanese;
+
 use std::borrow::Cow;
+use std::fmt;
 use std::str::FromStr;
 
 use unicode_width::UnicodeWidthChar;
+
+pub use japanese::JapanesePage;
 
 /// The ISO-8859-1 character of each EBCDIC byte.
 pub type CodePage = [u8; 256];
@@ -35,6 +40,7 @@ pub const CP1047: &CodePage = b"\
 pub enum Encoding {
     Standard(&'static encoding_rs::Encoding),
     Ebcdic(&'static CodePage),
+    Japanese(JapanesePage),
 }
 
 impl Default for Encoding {
@@ -51,22 +57,66 @@ impl FromStr for Encoding {
         match label.trim_start_matches("cp").trim_start_matches("ibm").trim_start_matches(['-', '_', '0']) {
             "37" | "ebcdic" => Ok(Self::Ebcdic(CP037)),
             "1047" => Ok(Self::Ebcdic(CP1047)),
+            "930" | "5026" => Ok(Self::Japanese(JapanesePage::Cp930)),
+            "939" | "5035" => Ok(Self::Japanese(JapanesePage::Cp939)),
             "932" => Ok(Self::Standard(encoding_rs::SHIFT_JIS)),
             _ => {
                 encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()).map(Self::Standard).ok_or_else(|| {
-                    format!("unknown encoding `{name}`; try utf-8, shift_jis, gbk, latin1, cp037 or cp1047")
+                    format!(
+                        "unknown encoding `{name}`; try utf-8, shift_jis, gbk, latin1, cp037, cp1047, cp930 or cp939"
+                    )
                 })
             }
         }
     }
 }
 
+impl fmt::Display for Encoding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match *self {
+            Self::Standard(encoding) => encoding.name(),
+            Self::Ebcdic(page) if page == CP037 => "cp037",
+            Self::Ebcdic(_) => "cp1047",
+            Self::Japanese(JapanesePage::Cp930) => "cp930",
+            Self::Japanese(JapanesePage::Cp939) => "cp939",
+        })
+    }
+}
+
 impl Encoding {
+    pub const SHIFT_JIS: Self = Self::Standard(&encoding_rs::SHIFT_JIS_INIT);
+
+    pub fn is_ebcdic(self) -> bool {
+        !matches!(self, Self::Standard(_))
+    }
+
+    /// The text, if every byte is valid.
+    pub fn read(self, bytes: &[u8]) -> Option<Cow<'_, str>> {
+        match self {
+            Self::Standard(encoding) => encoding.decode_without_bom_handling_and_without_replacement(bytes),
+            _ => Some(self.decode(bytes)).filter(|text| !text.contains(char::REPLACEMENT_CHARACTER)),
+        }
+    }
+
+    /// The bytes, if the encoding has every character.
+    pub fn write(self, text: &str) -> Option<Cow<'_, [u8]>> {
+        match self {
+            Self::Standard(_) if text.is_ascii() => Some(text.as_bytes().into()),
+            _ if self == Self::SHIFT_JIS => japanese::to_shift_jis(text).map(Cow::Owned),
+            Self::Standard(encoding) => Some(encoding.encode(text)).filter(|(.., failed)| !failed).map(|done| done.0),
+            Self::Ebcdic(page) => {
+                text.chars().map(|character| Some(memchr::memchr(character.try_into().ok()?, page)? as u8)).collect()
+            }
+            Self::Japanese(page) => page.encode(text, false).map(Cow::Owned),
+        }
+    }
+
     /// Bytes that are not valid become U+FFFD.
     pub fn decode(self, bytes: &[u8]) -> Cow<'_, str> {
         match self {
             Self::Standard(encoding) => encoding.decode(bytes).0,
             Self::Ebcdic(page) => bytes.iter().map(|&byte| char::from(page[usize::from(byte)])).collect(),
+            Self::Japanese(page) => page.decode(bytes, false).into(),
         }
     }
 
@@ -75,6 +125,7 @@ impl Encoding {
         match self {
             Self::Standard(encoding) => encoding.output_encoding(),
             Self::Ebcdic(_) => encoding_rs::WINDOWS_1252,
+            Self::Japanese(_) => encoding_rs::SHIFT_JIS,
         }
     }
 

@@ -1,0 +1,186 @@
+//! The forms that a program's files have on the Java side, and the executor that converts them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::Rules;
+use crate::blocked::{Blocked, blocked};
+use crate::config::{FileConfig, FileFormat, Mapping};
+use crate::data::{Codec, Misfit, RecordFormat, Schema, printable, trim_spaces};
+use crate::encoding::Encoding;
+use crate::scenario::{Channel, Executor, FileSpec, Outcome, Scenario};
+
+const STDOUT: &str = "stdout";
+
+/// The most that a record descriptor can count.
+const MAX_VARIABLE_LENGTH: usize = u16::MAX as usize - 4;
+
+#[derive(Default)]
+pub struct Forms {
+    rules: BTreeMap<Channel, Rules>,
+    converted: BTreeMap<Channel, Converted>,
+    /// Each conversion and each thing that is not compared, as a sentence for the report.
+    pub notes: Vec<String>,
+}
+
+struct Converted {
+    codec: Codec,
+    native: RecordFormat,
+    line_length: usize,
+}
+
+impl Forms {
+    /// `encoding` is that of text while the COBOL runs.
+    pub fn new(
+        configs: &BTreeMap<String, FileConfig>,
+        mapping: &Mapping,
+        files: &[(FileSpec, Arc<Schema>)],
+        encoding: Encoding,
+    ) -> Result<Self> {
+        let is_known = |name: &str| files.iter().any(|(file, _)| file.dd.eq_ignore_ascii_case(name));
+        let mut names = configs.keys().filter(|name| !name.eq_ignore_ascii_case(STDOUT)).chain(mapping.files.keys());
+        if let Some(name) = names.find(|name| !is_known(name)) {
+            let known: Vec<&str> = files.iter().map(|(file, _)| &*file.dd).chain([STDOUT]).collect();
+            return Err(blocked(
+                format!("The program has no file {name}."),
+                format!("Name one of {}.", known.join(", ")),
+            ));
+        }
+        if let Some(name) = mapping.shared.keys().find(|name| !files.iter().any(|(_, schema)| schema.has(name))) {
+            return Err(blocked(
+                format!("No file has the field {name} that the mapping names."),
+                "Correct the mapping.",
+            ));
+        }
+        let mut forms = Self::default();
+        let stdout = Arc::default();
+        let channels =
+            files.iter().map(|(file, schema)| (&*file.dd, file.channel(), file.format, file.is_output, schema));
+        for (name, channel, native, is_output, schema) in
+            channels.chain([(STDOUT, Channel::Stdout, RecordFormat::Lines, true, &stdout)])
+        {
+            let mut config = section(configs, name).cloned().unwrap_or_default();
+            let shared = mapping.shared.iter().filter(|(field, _)| schema.has(field));
+            let given = shared.chain(section(&mapping.files, name).into_iter().flatten());
+            config.mapping.extend(given.map(|(field, other)| (field.clone(), other.clone())));
+            forms.add(channel, native, is_output, schema, &config, encoding).map_err(|error| {
+                match error.downcast() {
+                    Ok(Blocked { cause, next_step }) => blocked(format!("[files.{name}]: {cause}"), next_step),
+                    Err(error) => error,
+                }
+            })?;
+        }
+        Ok(forms)
+    }
+
+    fn add(
+        &mut self,
+        channel: Channel,
+        native: RecordFormat,
+        is_output: bool,
+        schema: &Arc<Schema>,
+        config: &FileConfig,
+        encoding: Encoding,
+    ) -> Result<()> {
+        let (own_format, length) = match native {
+            RecordFormat::Fixed(length) => (FileFormat::Fixed, Some(length)),
+            RecordFormat::Lines => (FileFormat::Lines, None),
+            RecordFormat::Variable => (FileFormat::Rdw, None),
+        };
+        let format = config.format.unwrap_or(own_format);
+        let FileConfig { delimiter, quotes, header, columns, numbers, record_length, .. } = config;
+        if !format.has_cells() && (delimiter.is_some() || quotes.is_some() || header.is_some() || !columns.is_empty()) {
+            return Err(blocked(format!("A file of format {format} has no columns."), "Add `format = \"csv\"`."));
+        }
+        let is_converted =
+            config.format.is_some() || config.encoding.is_some() || numbers.is_some() || record_length.is_some();
+        let codec = is_converted.then(|| Codec::new(schema, config, format, encoding, length)).transpose()?;
+        let is_padded = format == FileFormat::Fixed && (own_format != format || record_length.is_some());
+        let rules = Rules::new(schema, config, codec.as_ref().as_slice(), encoding, is_padded)?;
+        self.notes.extend(codec.iter().map(|codec| format!("{channel}: On the Java side it is {codec}.")));
+        self.notes.extend(rules.notes.iter().filter(|_| is_output).map(|note| format!("{channel}: {note}")));
+        if let Some(codec) = codec {
+            let line_length = record_length.filter(|_| codec.is_padded()).unwrap_or(0);
+            self.converted.insert(channel.clone(), Converted { codec, native, line_length });
+        }
+        self.rules.insert(channel, rules);
+        Ok(())
+    }
+
+    pub fn rules(&self, channel: &Channel) -> Rules {
+        self.rules.get(channel).cloned().unwrap_or_default()
+    }
+
+    /// The file as the executor inside [`Converting`] must see it: if it is converted, as bytes with no structure.
+    pub fn java_file(&self, file: &FileSpec) -> FileSpec {
+        let format = if self.converted.contains_key(&file.channel()) { RecordFormat::Fixed(1) } else { file.format };
+        FileSpec { format, ..file.clone() }
+    }
+
+    /// The scenario with each converted file as one record.
+    pub fn java_scenario(&self, scenario: &Scenario) -> Result<Scenario> {
+        let mut scenario = scenario.clone();
+        for (channel, records) in &mut scenario.inputs {
+            let Some(Converted { codec, native, line_length }) = self.converted.get(channel) else { continue };
+            if *native == RecordFormat::Lines && codec.format == FileFormat::Lines {
+                records.iter_mut().for_each(|record| record.truncate(trim_spaces(record).len()));
+            }
+            *records = vec![codec.write(records, *line_length).map_err(|cause| {
+                blocked(
+                    format!("{channel} cannot be written as {codec}: {cause}."),
+                    format!("Change `[files.{channel}]`."),
+                )
+            })?];
+        }
+        Ok(scenario)
+    }
+
+    /// The Java's outcome with its outputs as the COBOL would have written them.
+    pub fn cobol_outcome(&self, mut outcome: Outcome) -> Outcome {
+        for (channel, file) in &mut outcome.outputs {
+            let Some(Converted { codec, native, .. }) = self.converted.get(channel) else { continue };
+            for (index, (mut record, mut misfits)) in codec.read(&std::mem::take(file)).into_iter().enumerate() {
+                let mut lost = |text: String| misfits.push(Misfit { range: 0..0, text: Some(text) });
+                let limit = match *native {
+                    RecordFormat::Fixed(length) => length,
+                    RecordFormat::Variable => MAX_VARIABLE_LENGTH,
+                    RecordFormat::Lines => memchr::memchr(b'\n', &record).unwrap_or(usize::MAX),
+                };
+                let has_own_length = !codec.is_padded() && codec.format != FileFormat::Fixed;
+                let rest = trim_spaces(record.get(limit..).unwrap_or(&[]));
+                if !rest.is_empty() {
+                    lost(format!("'{}' after the record", printable(rest)));
+                } else if has_own_length && matches!(native, RecordFormat::Fixed(_)) && record.len() != limit {
+                    lost(format!("a record of {} bytes", record.len()));
+                }
+                record.resize(
+                    if let RecordFormat::Fixed(length) = native { *length } else { limit.min(record.len()) },
+                    b' ',
+                );
+                native.append(&record, file);
+                outcome
+                    .misfits
+                    .extend(Some(((channel.clone(), index), misfits)).filter(|(_, found)| !found.is_empty()));
+            }
+        }
+        outcome
+    }
+}
+
+fn section<'a, T>(sections: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
+    sections.iter().find(|(other, _)| other.eq_ignore_ascii_case(name)).map(|(_, section)| section)
+}
+
+/// Gives the Java its own formats, and gives back the COBOL's.
+pub struct Converting<'a, E> {
+    pub forms: &'a Forms,
+    pub java: E,
+}
+
+impl<E: Executor> Executor for Converting<'_, E> {
+    fn execute(&mut self, scenario: &Scenario) -> Result<Outcome> {
+        Ok(self.forms.cobol_outcome(self.java.execute(&self.forms.java_scenario(scenario)?)?))
+    }
+}
