@@ -14,6 +14,10 @@ pub mod data;
 
 pub mod scenario;
 
+pub mod program;
+
 pub mod compare;
+
+pub mod model;
 
 pub mod runner;

@@ -112,6 +112,25 @@ impl Layout {
         if alternatives.len() == 1 { alternatives.remove(0) } else { Self::Choice(alternatives) }
     }
 
+    /// The layout of these bytes alone. A field that is cut becomes text.
+    pub fn within(self, bytes: Range<usize>) -> Self {
+        let each = |parts: Vec<Self>| parts.into_iter().map(|part| part.within(bytes.clone())).collect();
+        match self {
+            Self::Field(field) if !field.overlaps(&bytes) => Self::default(),
+            Self::Field(field) => {
+                let (start, end) = (field.offset.max(bytes.start), field.range().end.min(bytes.end));
+                let format = if end - start == field.length { field.format } else { Format::TEXT };
+                Self::Field(Field { offset: start - bytes.start, length: end - start, format, ..field })
+            }
+            Self::Sequence(parts) => Self::Sequence(each(parts)),
+            Self::Choice(alternatives) => Self::Choice(each(alternatives)),
+            Self::Counted { counter, min, occurrences } if bytes.start == 0 => {
+                Self::Counted { counter, min, occurrences: each(occurrences) }
+            }
+            Self::Counted { occurrences, .. } => Self::Sequence(each(occurrences)),
+        }
+    }
+
     /// The offset after the last field.
     pub fn end(&self) -> usize {
         self.all_fields().iter().map(|field| field.range().end).max().unwrap_or(0)

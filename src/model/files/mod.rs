@@ -1,0 +1,341 @@
+//! Files in memory, with GnuCOBOL's file statuses.
+
+mod keyed;
+mod sequential;
+mod sort;
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::Observer;
+use super::machine::{Halt, Machine, Raised, Step};
+use crate::data::{Format, RecordFormat};
+use crate::program::ir::{FileAction, FileOp, Place};
+use crate::program::{File, FileId, Program};
+use crate::scenario::{Channel, IoOperation, Scenario};
+use crate::syntax::ast::{Exception, OpenMode, Organization};
+
+/// A file status as a number.
+type Status = u8;
+
+const OK: Status = 0;
+const END_OF_FILE: Status = 10;
+const PERMANENT_ERROR: Status = 30;
+
+#[derive(Clone)]
+struct Stored<'a> {
+    bytes: Cow<'a, [u8]>,
+    source: Source,
+}
+
+#[derive(Clone, Copy)]
+enum Source {
+    Unknown,
+    /// The index of a record of the scenario.
+    Input(usize),
+    /// What the shadow saved when the record was written.
+    Saved(usize),
+}
+
+#[derive(Default)]
+struct Store<'a> {
+    exists: bool,
+    records: Vec<Stored<'a>>,
+    /// Sequential output that comes after the records, with the sources of its records.
+    appended: Vec<u8>,
+    appended_sources: Vec<Source>,
+}
+
+#[derive(Default)]
+struct Handle {
+    mode: Option<OpenMode>,
+    /// The mode of the last OPEN, even one that failed.
+    attempted: Option<OpenMode>,
+    locked: bool,
+    /// The index of the next record of a sequential or relative file.
+    next: usize,
+    at_end: bool,
+    /// The index of the record that the last operation read.
+    just_read: Option<usize>,
+    cursor: keyed::Cursor,
+    needs_newline: bool,
+    needs_top_margin: bool,
+}
+
+pub struct FileSystem<'a> {
+    program: &'a Program,
+    /// One for each data set, then one for each file, which sort files use.
+    stores: Vec<Store<'a>>,
+    handles: Vec<Handle>,
+    lines_accepted: usize,
+}
+
+impl<'a> FileSystem<'a> {
+    pub fn new(program: &'a Program, scenario: &'a Scenario) -> Self {
+        let store = |index: usize| {
+            let Some(dataset) = program.datasets.get(index) else { return Store::default() };
+            let is_hidden = fault_on(scenario, &dataset.channel) == Some(IoOperation::Find);
+            let Some(records) = scenario.inputs.get(&dataset.channel).filter(|_| !is_hidden) else {
+                return Store::default();
+            };
+            let stored = |(index, record): (usize, &'a Vec<u8>)| Stored {
+                bytes: Cow::Borrowed(record),
+                source: Source::Input(index),
+            };
+            Store { exists: true, records: records.iter().enumerate().map(stored).collect(), ..Store::default() }
+        };
+        let stores = (0..program.datasets.len() + program.files.len()).map(store).collect();
+        Self { program, stores, handles: program.files.iter().map(|_| Handle::default()).collect(), lines_accepted: 0 }
+    }
+
+    fn store(&mut self, file: FileId) -> &mut Store<'a> {
+        &mut self.stores[self.program.files[file].dataset.unwrap_or(self.program.datasets.len() + file)]
+    }
+
+    fn format(&self, file: FileId) -> RecordFormat {
+        self.program.files[file].dataset.map_or(RecordFormat::Variable, |dataset| self.program.datasets[dataset].format)
+    }
+
+    fn close(&mut self, file: FileId) {
+        let handle = &mut self.handles[file];
+        handle.mode = None;
+        if std::mem::take(&mut handle.needs_newline) {
+            self.store(file).appended.push(b'\n');
+        }
+    }
+
+    pub fn close_all(&mut self, which: impl Fn(&File) -> bool) {
+        let files = &self.program.files;
+        (0..files.len()).filter(|&file| which(&files[file])).for_each(|file| self.close(file));
+    }
+}
+
+fn fault_on(scenario: &Scenario, channel: &Channel) -> Option<IoOperation> {
+    scenario
+        .fault
+        .as_ref()
+        .filter(|fault| matches!(channel, Channel::File(name) if *name == fault.file))
+        .map(|fault| fault.operation)
+}
+
+impl<'a, O: Observer> Machine<'a, O> {
+    pub fn take_outputs(&mut self) -> BTreeMap<Channel, Vec<u8>> {
+        self.files.close_all(|_| true);
+        let written = self
+            .program
+            .datasets
+            .iter()
+            .zip(&mut self.files.stores)
+            .filter(|(dataset, store)| dataset.is_output && store.exists);
+        let files = written.map(|(dataset, store)| {
+            let mut bytes = std::mem::take(&mut store.appended);
+            bytes.splice(..0, dataset.format.join(store.records.iter().map(|record| &record.bytes)));
+            (dataset.channel.clone(), bytes)
+        });
+        files.chain([(Channel::Stdout, std::mem::take(&mut self.stdout))]).collect()
+    }
+
+    fn file(&self, file: FileId) -> &'a File {
+        &self.program.files[file]
+    }
+
+    fn fails(&self, file: FileId, operation: IoOperation) -> bool {
+        self.file(file)
+            .dataset
+            .is_some_and(|dataset| fault_on(self.scenario, &self.program.datasets[dataset].channel) == Some(operation))
+    }
+
+    pub fn file_op(&mut self, op: &FileOp) -> Step {
+        self.steps += 2;
+        let just_read = self.files.handles[op.file].just_read.take();
+        let status = match &op.action {
+            FileAction::Open(mode) => self.open(op.file, *mode)?,
+            FileAction::Close { lock } => self.close(op.file, *lock),
+            FileAction::Read { key, into } => self.read(op, op.file, *key, into.as_ref())?,
+            FileAction::Write { record, advancing } => match self.record_to_write(op.file, record, true)? {
+                Ok(bytes) if self.is_keyed(op.file) => self.write_keyed(op, op.file, bytes)?,
+                Ok(bytes) => self.write_sequential(op.file, bytes, advancing.as_ref())?,
+                Err(status) => status,
+            },
+            FileAction::Rewrite { record } => match self.record_to_write(op.file, record, false)? {
+                Ok(bytes) => self.update(op, just_read, Some(bytes))?,
+                Err(status) => status,
+            },
+            FileAction::Delete if self.files.handles[op.file].mode != Some(OpenMode::InputOutput) => 49,
+            FileAction::Delete if self.fails(op.file, IoOperation::Write) => PERMANENT_ERROR,
+            FileAction::Delete => self.update(op, just_read, None)?,
+            FileAction::Start { relation, key, length } => self.start(op, *relation, *key, *length)?,
+            _ => return self.sort_step(op),
+        };
+        self.conclude(op, status)
+    }
+
+    fn is_keyed(&self, file: FileId) -> bool {
+        matches!(self.file(file).organization(), Organization::Indexed | Organization::Relative)
+    }
+
+    /// Sets the status, and hands a failure to the phrase, the USE procedure or the runtime.
+    fn conclude(&mut self, op: &FileOp, status: Status) -> Step {
+        let file = self.file(op.file);
+        self.observer.file_status(self.at, status);
+        if let Some(place) = &file.status {
+            let (digits, target) = (self.scratch(&[b'0' + status / 10, b'0' + status % 10]), self.locate(place)?);
+            self.copy_padded(digits, target, false);
+        }
+        let exception = match status / 10 {
+            0 => return Ok(()),
+            1 => Some(Exception::AtEnd),
+            2 => Some(Exception::InvalidKey),
+            _ => None,
+        };
+        self.raised = exception.map_or(Raised::Failure, Raised::Phrase);
+        let mode = self.files.handles[op.file].attempted;
+        match op.declaratives.iter().find(|(scope, _)| scope.is_none() || *scope == mode) {
+            _ if exception.is_some() && exception == op.handled => Ok(()),
+            Some((_, procedure)) => self.perform(*procedure),
+            None if file.status.is_some() => Ok(()),
+            None => {
+                Err(Box::new(Halt::Abend(format!("file {} has status {status}, which nothing handles", file.name))))
+            }
+        }
+    }
+
+    fn open(&mut self, id: FileId, mode: OpenMode) -> Step<Status> {
+        let (file, format) = (self.file(id), self.files.format(id));
+        let handle = &mut self.files.handles[id];
+        if handle.locked || handle.mode.is_some() {
+            return Ok(if handle.locked { 38 } else { 41 });
+        }
+        handle.attempted = Some(mode);
+        if self.fails(id, IoOperation::Open) {
+            return Ok(37);
+        }
+        let store = self.files.store(id);
+        let status = match mode {
+            OpenMode::Output => {
+                *store = Store::default();
+                OK
+            }
+            _ if store.exists => OK,
+            _ if file.select.optional => 5,
+            _ => return Ok(35),
+        };
+        store.exists |= mode != OpenMode::Input;
+        if mode != OpenMode::Extend {
+            let (bytes, sources) = (std::mem::take(&mut store.appended), std::mem::take(&mut store.appended_sources));
+            let sources = sources.into_iter().chain(std::iter::repeat(Source::Unknown));
+            store.records.extend(
+                format
+                    .split(&bytes)
+                    .into_iter()
+                    .zip(sources)
+                    .map(|(bytes, source)| Stored { bytes: bytes.to_vec().into(), source }),
+            );
+        }
+        let next = if mode == OpenMode::Extend { store.records.len() } else { 0 };
+        self.files.handles[id] =
+            Handle { mode: Some(mode), attempted: Some(mode), next, needs_top_margin: true, ..Handle::default() };
+        file.linage.as_ref().map(|linage| self.store_integer(&linage.counter, 1)).transpose()?;
+        Ok(status)
+    }
+
+    fn close(&mut self, file: FileId, lock: bool) -> Status {
+        if self.files.handles[file].mode.is_none() {
+            return 42;
+        }
+        self.files.close(file);
+        self.files.handles[file].locked = lock;
+        if self.fails(file, IoOperation::Close) { PERMANENT_ERROR } else { OK }
+    }
+
+    fn read(&mut self, op: &FileOp, id: FileId, key: Option<usize>, into: Option<&Place>) -> Step<Status> {
+        let handle = &self.files.handles[id];
+        let found = match key {
+            _ if !matches!(handle.mode, Some(OpenMode::Input | OpenMode::InputOutput)) => Err(47),
+            _ if self.fails(id, IoOperation::Read) => Err(PERMANENT_ERROR),
+            Some(key) => self.find_by_key(op, key)?,
+            None if handle.at_end => Err(46),
+            None => self.find_next(id)?,
+        };
+        let handle = &mut self.files.handles[id];
+        handle.at_end = matches!(found, Err(END_OF_FILE | 46));
+        handle.just_read = found.ok();
+        let index = match found {
+            Ok(index) => index,
+            Err(status) => return Ok(status),
+        };
+        let bytes = self.deliver(id, index)?;
+        if let Some(into) = into {
+            let target = self.locate_target(into)?;
+            self.move_bytes(bytes, &Format::Group, target, &into.format)?;
+        }
+        Ok(OK)
+    }
+
+    /// Copies a record into the file's area, and gives the bytes that it fills.
+    fn deliver(&mut self, id: FileId, index: usize) -> Step<Range<usize>> {
+        let (file, is_lines) = (self.file(id), self.files.format(id) == RecordFormat::Lines);
+        let Stored { bytes, source } = &self.files.store(id).records[index];
+        let (length, source) = (bytes.len().min(file.area.length), *source);
+        let start = file.area.address;
+        self.memory[start..start + length].copy_from_slice(&bytes[..length]);
+        let filled = if is_lines { file.area.range() } else { start..start + length };
+        self.memory[start + length..filled.end].fill(b' ');
+        if let (Source::Input(record), Some(dataset)) = (source, file.dataset) {
+            self.observer.read(dataset, record);
+        }
+        match (self.observer.shadow(), source, file.dataset) {
+            (Some(shadow), Source::Input(record), Some(dataset)) => shadow.mark_input(filled.clone(), dataset, record),
+            (Some(shadow), Source::Saved(saved), _) => shadow.restore(saved, filled.clone()),
+            _ => self.forget(filled.clone()),
+        }
+        let counted = if is_lines { crate::data::trim_spaces(&self.memory[filled.clone()]).len() } else { length };
+        file.length_field.as_ref().map(|field| self.store_integer(field, counted as i64)).transpose()?;
+        Ok(filled)
+    }
+
+    /// The bytes that a WRITE or REWRITE takes, or the status that refuses it.
+    fn record_to_write(&mut self, id: FileId, record: &Place, is_new: bool) -> Step<Result<Range<usize>, Status>> {
+        let file = self.file(id);
+        let allowed = match self.files.handles[id].mode {
+            Some(OpenMode::InputOutput) => !is_new || !file.is_sequential_access(),
+            Some(OpenMode::Output | OpenMode::Extend) => is_new,
+            _ => false,
+        };
+        let length = match &file.length_field {
+            Some(field) => self.read_number(field, true)?.value.to_integer() as usize,
+            None if file.is_variable => self.locate(record)?.len(),
+            None => file.area.length,
+        };
+        Ok(match length {
+            _ if !allowed => Err(if is_new { 48 } else { 49 }),
+            _ if self.fails(id, IoOperation::Write) => Err(PERMANENT_ERROR),
+            _ if !(file.min_length..=file.area.length).contains(&length) => Err(44),
+            _ => Ok(file.area.address..file.area.address + length),
+        })
+    }
+
+    fn source_of(&mut self, bytes: Range<usize>) -> Source {
+        self.observer.shadow().map_or(Source::Unknown, |shadow| Source::Saved(shadow.save(bytes)))
+    }
+
+    fn stored(&mut self, bytes: Range<usize>) -> Stored<'a> {
+        Stored { bytes: self.memory[bytes.clone()].to_vec().into(), source: self.source_of(bytes) }
+    }
+
+    /// At the end of standard input, GnuCOBOL gives a space.
+    pub fn accept(&mut self, target: &Place, dataset: usize) -> Step {
+        let index = self.files.lines_accepted;
+        self.files.lines_accepted += 1;
+        let line = self.scenario.records(&Channel::Stdin).get(index);
+        let mut padded = line.cloned().unwrap_or_default();
+        padded.resize(target.length.max(1), b' ');
+        let (text, bytes) = (self.scratch(&padded), self.locate_target(target)?);
+        if line.is_some() {
+            self.observer.read(dataset, index);
+            self.observer.shadow().into_iter().for_each(|shadow| shadow.mark_input(text.clone(), dataset, index));
+        }
+        self.move_bytes(text, &Format::TEXT, bytes, &target.format)
+    }
+}

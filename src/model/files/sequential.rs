@@ -1,0 +1,94 @@
+//! Writing sequential files, with ADVANCING and LINAGE.
+
+use std::ops::Range;
+
+use super::{OK, Status};
+use crate::data::trim_spaces;
+use crate::model::Observer;
+use crate::model::machine::{Halt, Machine, Raised, Step};
+use crate::program::FileId;
+use crate::program::ir::Value;
+use crate::syntax::ast::{Advancing, Exception, Organization};
+
+/// No report skips more lines than this; a count beyond it is taken as a run that does not end.
+const MAX_LINES_SKIPPED: i64 = 100_000;
+
+impl<O: Observer> Machine<'_, O> {
+    pub(super) fn write_sequential(
+        &mut self,
+        id: FileId,
+        bytes: Range<usize>,
+        advancing: Option<&Advancing<Value>>,
+    ) -> Step<Status> {
+        let file = self.file(id);
+        if file.dataset.is_none() {
+            let record = self.stored(bytes);
+            self.files.store(id).records.push(record);
+            return Ok(OK);
+        }
+        if self.observer.shadow().is_some() {
+            let source = self.source_of(bytes.clone());
+            self.files.store(id).appended_sources.push(source);
+        }
+        let is_lines = file.organization() == Organization::LineSequential || file.linage.is_some();
+        let is_print = !is_lines && self.files.format(id) == crate::data::RecordFormat::Lines;
+        if advancing.is_none() && file.linage.is_none() && !is_print {
+            let format = self.files.format(id);
+            self.files.handles[id].needs_newline = false;
+            format.append(&self.memory[bytes], &mut self.files.store(id).appended);
+            return Ok(OK);
+        }
+        if let Some(linage) =
+            file.linage.as_ref().filter(|_| std::mem::take(&mut self.files.handles[id].needs_top_margin))
+        {
+            let top = self.margin(&linage.top)?;
+            self.newlines(id, top)?;
+        }
+        let one_line = Advancing { before: true, lines: Some(Value::integer(1)) };
+        let advancing = advancing.or(is_lines.then_some(&one_line));
+        advancing.filter(|advancing| !advancing.before).map(|advancing| self.advance(id, advancing)).transpose()?;
+        let record = &self.memory[bytes];
+        let out = &mut self.files.store(id).appended;
+        out.extend_from_slice(if is_lines { trim_spaces(record) } else { record });
+        out.extend(file.linage.is_some().then_some(b'\n'));
+        advancing.filter(|advancing| advancing.before).map(|advancing| self.advance(id, advancing)).transpose()?;
+        if let Some(advancing) = advancing.filter(|_| file.linage.is_none()) {
+            self.files.handles[id].needs_newline = !advancing.before;
+        }
+        Ok(OK)
+    }
+
+    fn margin(&mut self, lines: &Option<Value>) -> Step<i64> {
+        lines.as_ref().map_or(Ok(0), |lines| self.integer(lines))
+    }
+
+    fn newlines(&mut self, file: FileId, count: i64) -> Step {
+        if count > MAX_LINES_SKIPPED {
+            return Err(Box::new(Halt::Stuck(crate::model::Stuck::OutOfSteps)));
+        }
+        self.files.store(file).appended.extend(std::iter::repeat_n(b'\n', count.max(0) as usize));
+        Ok(())
+    }
+
+    fn advance(&mut self, id: FileId, advancing: &Advancing<Value>) -> Step {
+        let lines = advancing.lines.as_ref().map(|lines| self.integer(lines)).transpose()?;
+        let Some(linage) = &self.file(id).linage else {
+            return match lines {
+                None | Some(0) => Ok(self.files.store(id).appended.push(if lines.is_none() { b'\x0C' } else { b'\r' })),
+                Some(lines) => self.newlines(id, lines),
+            };
+        };
+        let (line, page) = (self.read_number(&linage.counter, true)?.value.to_integer(), self.integer(&linage.lines)?);
+        let footing = self.margin(&linage.footing)?;
+        let reached = lines.map(|lines| line.saturating_add(lines));
+        if reached.is_some_and(|reached| reached > page || footing > 0 && reached >= footing) {
+            self.raised = Raised::Phrase(Exception::EndOfPage);
+        }
+        let (skipped, counter) = match reached.filter(|&reached| reached <= page) {
+            Some(reached) => (reached - line - 1, reached),
+            None => (page - line + self.margin(&linage.bottom)? + self.margin(&linage.top)?, 1),
+        };
+        self.newlines(id, skipped)?;
+        self.store_integer(&linage.counter, counter)
+    }
+}

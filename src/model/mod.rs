@@ -1,0 +1,105 @@
+//! The interpreter. It predicts what a scenario does; only real runs decide a verdict.
+
+mod arithmetic;
+mod conditions;
+mod coverage;
+mod files;
+mod functions;
+mod machine;
+mod moves;
+mod observer;
+mod operands;
+mod shadow;
+mod strings;
+mod term;
+
+use serde::Serialize;
+
+pub use coverage::{Coverage, decide};
+pub use functions::{calendar_date, day_number};
+pub use observer::{Note, Observer};
+pub use operands::Number;
+pub use shadow::{ByteSource, Shadow};
+pub use term::{Position, Symbolic, Term, TermId, Terms, Variable};
+
+use crate::program::Program;
+use crate::program::ir::Op;
+use crate::scenario::{End, Outcome, Scenario};
+
+/// Replaces one instruction: how a mutant differs from the program.
+#[derive(Debug, Clone)]
+pub struct Patch {
+    pub at: usize,
+    pub op: Op,
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub outcome: Outcome,
+    /// Instructions executed: the unit of every budget.
+    pub steps: u64,
+    /// Why the run could not go on, and at which instruction.
+    pub stuck: Option<(Stuck, usize)>,
+    /// The first instruction that used text as a number, where GnuCOBOL goes on and z/OS may not.
+    pub doubtful: Option<usize>,
+    /// Storage at the end.
+    pub memory: Vec<u8>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stuck {
+    Hazard(Hazard),
+    /// A statement that is not understood, or a call of a program with no source.
+    Unmodelled,
+    OutOfSteps,
+}
+
+/// Something that COBOL does not define.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hazard {
+    Subscript,
+    Slice,
+    NotNumeric,
+    ZeroDivisor,
+    NoAddress,
+    Recursion,
+}
+
+impl Hazard {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Subscript => "a subscript or table length is out of range",
+            Self::Slice => "a reference modification is out of range",
+            Self::NotNumeric => "a numeric field holds something else than digits",
+            Self::ZeroDivisor => "a division by zero has no ON SIZE ERROR",
+            Self::NoAddress => "a LINKAGE item has no address",
+            Self::Recursion => "a paragraph or program is entered again before it has ended",
+        }
+    }
+}
+
+/// Runs a scenario for at most `step_limit` instructions.
+pub fn run<O: Observer>(
+    program: &Program,
+    scenario: &Scenario,
+    patch: Option<&Patch>,
+    step_limit: u64,
+    observer: &mut O,
+) -> Run {
+    let mut machine = machine::Machine::new(program, scenario, observer);
+    let (end, stuck) = match machine.run(patch, step_limit) {
+        machine::Halt::Exit(code) => (End::Exit(code & 0xFF), None),
+        machine::Halt::Abend(message) => (End::Abend(message), None),
+        machine::Halt::Stuck(stuck) => {
+            let end = match stuck {
+                Stuck::Hazard(hazard) => End::Undefined(hazard.describe().into()),
+                Stuck::Unmodelled => End::Undefined("the statement is not modelled".into()),
+                Stuck::OutOfSteps => End::TimeLimit,
+            };
+            (end, Some((stuck, machine.at)))
+        }
+    };
+    let outcome = Outcome { outputs: machine.take_outputs(), end };
+    Run { outcome, steps: machine.steps, stuck, doubtful: machine.doubtful, memory: machine.memory }
+}

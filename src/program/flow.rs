@@ -1,0 +1,292 @@
+//! Data flow: which bytes of storage can hold which bytes of a record, and so what layout a record really has.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+
+use super::ir::{FileAction, Op, Place, Value};
+use super::{Dataset, Function, Program};
+use crate::data::{Decimal, Field, Format, ItemId, Layout, NumberFormat};
+use crate::scenario::{Channel, DEFAULT_CLOCK};
+
+/// Bounds the work on programs that shift data around within one buffer.
+const MAX_COPIES_PER_DATASET: usize = 4000;
+const MAX_PARM_LENGTH: usize = 100;
+
+/// Some bytes of the records of a data set.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Origin {
+    pub dataset: usize,
+    pub range: Range<usize>,
+}
+
+/// Storage that holds some bytes of a record, or their value.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+struct Copy {
+    storage: Range<usize>,
+    origin: Origin,
+    /// False once a MOVE has changed the format.
+    is_exact: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+struct Edge {
+    from: Range<usize>,
+    to: Range<usize>,
+    is_exact: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Flow {
+    /// Where the bytes of input records go.
+    downstream: Vec<Copy>,
+    /// Where the bytes of output records come from.
+    upstream: Vec<Copy>,
+    edges: Vec<Edge>,
+}
+
+impl Flow {
+    pub(super) fn of(program: &Program) -> Self {
+        let mut edges = edges(program);
+        edges.sort_by_key(|edge| (edge.from.start, edge.from.end, edge.to.start, edge.to.end));
+        edges.dedup();
+        let reversed: Vec<_> =
+            edges.iter().map(|edge| Edge { from: edge.to.clone(), to: edge.from.clone(), ..*edge }).collect();
+        let (mut downstream, mut upstream) = (Vec::new(), Vec::new());
+        for (index, dataset) in program.datasets.iter().enumerate() {
+            let whole = |storage: Range<usize>| Copy {
+                origin: Origin { dataset: index, range: 0..storage.len() },
+                storage,
+                is_exact: true,
+            };
+            let areas: Vec<_> = program.areas(index).into_iter().map(|place| whole(place.range())).collect();
+            downstream.extend(spread(areas.iter().filter(|_| dataset.is_input), &edges));
+            upstream.extend(spread(areas.iter().filter(|_| dataset.is_output), &reversed));
+        }
+        Self { downstream, upstream, edges }
+    }
+
+    /// The bytes of input records that a place can hold a copy of.
+    pub fn origins(&self, place: &Place) -> Vec<Origin> {
+        let mut origins: Vec<_> =
+            self.downstream.iter().filter_map(|copy| Some(copy.part(&place.range())?.origin)).collect();
+        origins.sort_by_key(|origin| (origin.dataset, origin.range.start, origin.range.end));
+        origins.dedup();
+        origins
+    }
+
+    /// The bytes of output records that a place can be copied to.
+    pub fn destinations(&self, place: &Place) -> Vec<Origin> {
+        self.upstream.iter().filter_map(|copy| Some(copy.part(&place.range())?.origin)).collect()
+    }
+
+    /// The constants that are stored at an address, or in an item that is copied there.
+    pub(super) fn numbers_stored_at(&self, program: &Program, address: usize) -> Vec<Decimal> {
+        let sources = self.edges.iter().filter(|edge| edge.to.start == address).map(|edge| edge.from.start);
+        let addresses: Vec<_> = sources.chain([address]).collect();
+        let stores = program
+            .code
+            .iter()
+            .filter(|each| each.op.targets(program).iter().any(|target| addresses.contains(&target.address)));
+        stores.flat_map(|each| each.op.operands()).filter_map(Value::constant_number).cloned().collect()
+    }
+}
+
+impl Copy {
+    /// The part that lies in some storage.
+    fn part(&self, storage: &Range<usize>) -> Option<Self> {
+        let common = self.storage.start.max(storage.start)..self.storage.end.min(storage.end);
+        if common.is_empty() {
+            return None;
+        }
+        let start = self.origin.range.start + common.start - self.storage.start;
+        let range = if self.is_exact { start..start + common.len() } else { self.origin.range.clone() };
+        Some(Self { storage: common, origin: Origin { dataset: self.origin.dataset, range }, is_exact: self.is_exact })
+    }
+}
+
+fn spread<'a>(seeds: impl Iterator<Item = &'a Copy>, edges: &[Edge]) -> Vec<Copy> {
+    let mut copies: Vec<Copy> = seeds.cloned().collect();
+    let mut seen: FxHashSet<Copy> = copies.iter().cloned().collect();
+    let mut next = 0;
+    while next < copies.len() && copies.len() < MAX_COPIES_PER_DATASET {
+        for edge in edges {
+            let Some(part) = copies[next].part(&edge.from) else { continue };
+            let start = edge.to.start + part.storage.start - edge.from.start;
+            let storage = if edge.is_exact { start..start + part.storage.len() } else { edge.to.clone() };
+            let copy = Copy { storage, origin: part.origin, is_exact: part.is_exact && edge.is_exact };
+            if seen.insert(copy.clone()) {
+                copies.push(copy);
+            }
+        }
+        next += 1;
+    }
+    copies
+}
+
+fn edges(program: &Program) -> Vec<Edge> {
+    let edge = |from: &Place, to: &Place| {
+        let is_sliced = |place: &Place| place.dynamic.as_ref().is_some_and(|dynamic| dynamic.slice.is_some());
+        let is_bytes = |place: &Place| matches!(place.format, Format::Group | Format::Text { justified: false });
+        let is_exact = !is_sliced(from)
+            && !is_sliced(to)
+            && (from.format == to.format || is_bytes(to) || from.format == Format::Group);
+        let length = |place: &Place| if is_exact { from.length.min(to.length) } else { place.length };
+        Edge { from: from.address..from.address + length(from), to: to.address..to.address + length(to), is_exact }
+    };
+    let derived = |from: &Place, to: &Place| Edge { from: from.range(), to: to.range(), is_exact: false };
+    let mut edges = Vec::new();
+    for instruction in &program.code {
+        let op = &instruction.op;
+        match op {
+            Op::Move { source: Value::Place(source), target } => edges.push(edge(source, target)),
+            Op::Move { source, target } => {
+                edges.extend(source.places().into_iter().map(|source| derived(source, target)))
+            }
+            Op::Compute(arithmetic) if arithmetic.operator.is_none() => {
+                edges.extend(
+                    arithmetic
+                        .value
+                        .place()
+                        .iter()
+                        .flat_map(|source| op.targets(program).into_iter().map(|target| derived(source, target))),
+                );
+            }
+            Op::String(string) => {
+                let parts = string.parts.iter().filter_map(|(part, _)| part.place());
+                edges.extend(parts.filter_map(|part| Some(derived(part, string.target.place()?))));
+            }
+            Op::Unstring(unstring) => {
+                let receivers = unstring.receivers.iter().filter_map(|receiver| receiver.target.place());
+                edges.extend(receivers.filter_map(|target| Some(derived(unstring.source.place()?, target))));
+            }
+            Op::Call { program: name, arguments, .. } => {
+                let called = |entry: &&super::EntryPoint| {
+                    name.constant()
+                        .is_none_or(|name| name.bytes.trim_ascii().eq_ignore_ascii_case(entry.name.as_bytes()))
+                };
+                for entry in program.modules.iter().skip(1).flat_map(|module| &module.entries).filter(called) {
+                    for (argument, &parameter) in arguments.iter().zip(&entry.parameters) {
+                        let Some(passed) = argument.value.as_ref().and_then(Value::place) else { continue };
+                        let [passed, received] = [passed.clone(), program.whole(parameter)]
+                            .map(|place| Place { format: Format::Group, ..place });
+                        edges.push(edge(&passed, &received));
+                        edges.extend(argument.by_reference.then(|| edge(&received, &passed)));
+                    }
+                }
+            }
+            Op::File(file_op) => {
+                let area = |file: usize| &program.files[file].area;
+                match &file_op.action {
+                    FileAction::Read { into: Some(into), .. } => edges.push(edge(area(file_op.file), into)),
+                    FileAction::SortUsing(input) => edges.push(edge(area(*input), area(file_op.file))),
+                    FileAction::SortGiving(output) => edges.push(edge(area(file_op.file), area(*output))),
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+    }
+    edges
+}
+
+impl Program {
+    /// The storage through which the records of a data set pass.
+    pub fn areas(&self, dataset: usize) -> Vec<Place> {
+        match self.datasets[dataset].channel {
+            Channel::File(_) => {
+                self.files.iter().filter(|file| file.dataset == Some(dataset)).map(|file| file.area.clone()).collect()
+            }
+            Channel::Parm => self.parm_text().into_iter().collect(),
+            _ => {
+                let accepted = self.code.iter().filter_map(|instruction| match &instruction.op {
+                    Op::Accept { target, dataset: read } if *read == dataset => Some(target.clone()),
+                    _ => None,
+                });
+                accepted.collect()
+            }
+        }
+    }
+
+    /// Where the main program finds its PARM, after the halfword that holds the length.
+    pub fn parm_text(&self) -> Option<Place> {
+        let whole = self.whole(*self.modules[0].entries[0].parameters.first()?);
+        let length = whole.length.checked_sub(2)?.min(MAX_PARM_LENGTH);
+        Some(Place { address: whole.address + 2, length, ..whole })
+    }
+
+    /// Adds the channels that are no files, where the program uses them.
+    pub(super) fn add_channels(&mut self) {
+        self.add_dataset(Dataset::of_lines(Channel::Stdout, 0));
+        if let Some(text) = self.parm_text() {
+            self.add_dataset(Dataset::of_lines(Channel::Parm, text.length));
+        }
+        let mut values = self.code.iter().flat_map(|instruction| instruction.op.operands()).flat_map(Value::parts);
+        if values.any(|value| matches!(value, Value::Function(call) if call.function == Function::CurrentDate)) {
+            let field = |name: &str, offset| {
+                let format = Format::Number(NumberFormat::zoned(8, 0, false));
+                Layout::Field(Field { name: name.into(), offset, length: 8, format, item: self.modules[0].return_code })
+            };
+            let layout = Layout::Sequence(vec![field("DATE", 0), field("TIME", 8)]);
+            self.add_dataset(Dataset { layout, ..Dataset::of_lines(Channel::Clock, DEFAULT_CLOCK.len()) });
+        }
+    }
+}
+
+/// Gives each data set its effective layout: its own records, with the structure of the groups that they are copied to or from.
+pub(super) fn infer_layouts(program: &mut Program) {
+    for index in 0..program.datasets.len() {
+        if !matches!(program.datasets[index].channel, Channel::Clock | Channel::Stdout) {
+            program.datasets[index].layout = effective_layout(program, index);
+        }
+    }
+}
+
+fn effective_layout(program: &Program, dataset: usize) -> Layout {
+    let Program { tree, flow, .. } = program;
+    let copies =
+        flow.downstream.iter().chain(&flow.upstream).filter(|copy| copy.origin.dataset == dataset && copy.is_exact);
+    // A group describes bytes of the record if a copy starts where the group does, and fills it or holds all of those bytes.
+    let mut views: Vec<(Range<usize>, ItemId)> = Vec::new();
+    for copy in copies {
+        let describes = |&id: &ItemId| {
+            program.addresses[id] == copy.storage.start
+                && !tree[id].children.is_empty()
+                && tree[id].length >= copy.storage.len()
+        };
+        let groups: Vec<_> = (0..tree.items.len()).filter(describes).collect();
+        let tightest = groups.iter().map(|&id| tree[id].length).min();
+        views.extend(
+            groups
+                .into_iter()
+                .filter(|&id| Some(tree[id].length) == tightest)
+                .map(|id| (copy.origin.range.clone(), id)),
+        );
+    }
+    let files = program.files.iter().filter(|file| file.dataset == Some(dataset));
+    let mut records: Vec<_> = files.flat_map(|file| file.records.clone()).collect();
+    let is_file = !records.is_empty();
+    let areas = program.areas(dataset);
+    records.extend(areas.iter().filter(|_| !is_file).map(|area| area.item));
+    let described = |id: ItemId, offset: usize| -> Vec<Layout> {
+        let is_own_record = records.contains(&id);
+        let is_plain = tree.subtree(id).all(|part| matches!(tree[part].format, Format::Group | Format::Text { .. }));
+        // What the FD says stands, unless it is only a few pieces of text.
+        let fits = |(range, view): &&(Range<usize>, ItemId)| {
+            let covers = if is_own_record { range.len() <= tree[id].length } else { range.len() == tree[id].length };
+            range.start == offset
+                && covers
+                && tree.subtree(*view).len() > tree.subtree(id).len()
+                && !records.contains(&tree[*view].root)
+        };
+        let fitting = views.iter().filter(|_| is_plain).filter(fits);
+        fitting.map(|(_, view)| Layout::of_item(tree, *view, offset, &|_, _| Vec::new())).collect()
+    };
+    let alternatives = records.iter().flat_map(|&record| match described(record, 0) {
+        views if views.is_empty() => vec![Layout::of_item(tree, record, 0, &described)],
+        views => views,
+    });
+    let layout = Layout::choice(alternatives.collect());
+    let skipped = if program.datasets[dataset].channel == Channel::Parm { 2 } else { 0 };
+    layout.within(skipped..skipped + program.datasets[dataset].max_length())
+}

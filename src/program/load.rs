@@ -1,0 +1,93 @@
+//! Reads a main program and finds the sources of those that it calls.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Flow, Program, lower};
+use crate::syntax::{self, Kind, ReadOptions, Unit, ast, find_member};
+
+const SOURCE_EXTENSIONS: [&str; 6] = ["cbl", "cob", "cobol", "sqb", "pco", ""];
+
+#[derive(Debug, Clone, Default)]
+pub struct LoadOptions {
+    pub read: ReadOptions,
+    /// Where subprograms are looked for, after the main program's own folder.
+    pub libraries: Vec<PathBuf>,
+}
+
+impl Program {
+    pub fn load(main: &Path, options: &LoadOptions) -> Result<Self> {
+        let mut program = Self::default();
+        program.units.push(syntax::read_programs(main, &options.read, &mut program.sources)?);
+        let own_folder = main.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folders: Vec<_> = [own_folder.to_owned()].into_iter().chain(options.libraries.clone()).collect();
+        let mut next = 0;
+        while let Some(unit) = program.units.get(next) {
+            for (name, is_certain) in called_names(unit) {
+                let is_loaded = |unit| declared_names(unit).any(|declared| declared.eq_ignore_ascii_case(&name));
+                let found = || {
+                    find_member(&name, &folders, &SOURCE_EXTENSIONS)
+                        .or_else(|| is_certain.then(|| find_by_id(&name, &folders))?)
+                };
+                if !program.units.iter().any(is_loaded)
+                    && let Some(path) = found()
+                    && program.sources.files.iter().all(|file| file.path != path)
+                {
+                    program.units.push(syntax::read_programs(&path, &options.read, &mut program.sources)?);
+                }
+            }
+            next += 1;
+        }
+        lower::lower(&mut program)?;
+        program.add_channels();
+        program.flow = Flow::of(&program);
+        super::flow::infer_layouts(&mut program);
+        Ok(program)
+    }
+}
+
+fn declared_names(unit: &Unit<Vec<ast::Program>>) -> impl Iterator<Item = String> {
+    unit.tree.iter().map(|program| program.name.clone()).chain(literals_after(unit, "ENTRY"))
+}
+
+fn literals_after<'a>(unit: &'a Unit<Vec<ast::Program>>, word: &'a str) -> impl Iterator<Item = String> + 'a {
+    unit.tokens.windows(2).filter(move |pair| pair[0].text == word).filter_map(|pair| match &pair[1].kind {
+        Kind::Text(bytes) => Some(String::from_utf8_lossy(bytes).trim().to_owned()),
+        _ => None,
+    })
+}
+
+/// Each name with whether it is certain to be a program's. A dynamic CALL may reach any name that is stored.
+fn called_names(unit: &Unit<Vec<ast::Program>>) -> Vec<(String, bool)> {
+    let is_dynamic = unit.tokens.windows(2).any(|pair| pair[0].text == "CALL" && pair[1].kind == Kind::Word);
+    let stored = ["VALUE", "IS", "MOVE"].into_iter().filter(|_| is_dynamic).flat_map(|word| literals_after(unit, word));
+    let is_name = |name: &String| name.len() > 2 && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+    let mut names: Vec<_> = literals_after(unit, "CALL").map(|name| (name, true)).collect();
+    names.extend(stored.filter(is_name).map(|name| (name, false)));
+    let mut seen = rustc_hash::FxHashSet::default();
+    names.retain(|(name, _)| seen.insert(name.clone()));
+    names
+}
+
+/// Finds a program whose file has another name than its PROGRAM-ID.
+fn find_by_id(name: &str, folders: &[PathBuf]) -> Option<PathBuf> {
+    const HEADER_BYTES: u64 = 8192;
+    let has_source_extension = |path: &PathBuf| {
+        path.extension().is_some_and(|found| SOURCE_EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
+    };
+    let mut paths: Vec<_> =
+        folders.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path()).collect();
+    paths.retain(has_source_extension);
+    paths.sort();
+    paths.into_iter().find(|path| {
+        let mut header = Vec::new();
+        let read = fs::File::open(path)
+            .and_then(|file| std::io::Read::read_to_end(&mut std::io::Read::take(file, HEADER_BYTES), &mut header));
+        let mut words = header.split(|byte| b" \t\r\n.'\"".contains(byte)).filter(|word| !word.is_empty());
+        read.is_ok()
+            && words.any(|word| word.eq_ignore_ascii_case(b"PROGRAM-ID"))
+            && words.next().is_some_and(|id| id.eq_ignore_ascii_case(name.as_bytes()))
+    })
+}

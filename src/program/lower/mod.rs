@@ -1,0 +1,338 @@
+//! From syntax trees to storage, files, decisions and flat code.
+
+mod conditions;
+mod control;
+mod data;
+mod declare;
+mod io;
+
+use anyhow::Result;
+
+use super::ir::{Instruction, Op, Place, Procedure, Value};
+use super::scope::{Resolved, Scope, unknown};
+use super::storage::Allocator;
+use super::{EntryPoint, OutcomeId, Paragraph, ParagraphId, ProbePoint, Program, Statement, StatementId, Watch};
+use crate::syntax::ast::{self, Expr, Identifier, Name, Tokens, Verb};
+use crate::syntax::{Span, Unit};
+
+pub fn lower(program: &mut Program) -> Result<()> {
+    let units = std::mem::take(&mut program.units);
+    let mut allocator = Allocator::default();
+    let mut errors = Vec::new();
+    for (index, unit) in units.iter().enumerate() {
+        let mut scopes: Vec<Scope> = Vec::new();
+        for source in &unit.tree {
+            let outer = source.parent.map(|parent| scopes[parent].globals(program)).unwrap_or_default();
+            let environments: Vec<_> =
+                std::iter::successors(Some(source), |inner| inner.parent.map(|parent| &unit.tree[parent]))
+                    .map(|each| &each.environment)
+                    .collect();
+            let scope = declare::declare(program, &mut allocator, source, &environments, index, outer, &mut errors);
+            if !errors.is_empty() {
+                return Err(program.sources.refuse(&errors));
+            }
+            let module = program.modules.len() - 1;
+            let mut lowerer = Lowerer {
+                first_paragraph: program.paragraphs.len(),
+                program,
+                allocator: &mut allocator,
+                unit,
+                source,
+                environments,
+                scope,
+                module,
+                statement: 0,
+                guard: None,
+                decisions_in_paragraph: 0,
+                exits: Exits::default(),
+                paragraph_index: Default::default(),
+            };
+            errors.extend(lowerer.procedure_division().err());
+            scopes.push(lowerer.scope);
+        }
+    }
+    program.units = units;
+    let called = std::mem::take(&mut program.missing_programs);
+    program.missing_programs =
+        called.into_iter().filter(|(name, _)| program.entry_point(name.as_bytes()).is_none()).collect();
+    if errors.is_empty() { Ok(()) } else { Err(program.sources.refuse(&errors)) }
+}
+
+/// Lowers the procedure division of one program.
+struct Lowerer<'a> {
+    program: &'a mut Program,
+    allocator: &'a mut Allocator,
+    unit: &'a Unit<Vec<ast::Program>>,
+    source: &'a ast::Program,
+    /// The program's own, then those of the programs that contain it.
+    environments: Vec<&'a ast::Environment>,
+    scope: Scope,
+    module: usize,
+    first_paragraph: ParagraphId,
+    paragraph_index: rustc_hash::FxHashMap<&'a str, Vec<usize>>,
+    statement: StatementId,
+    guard: Option<OutcomeId>,
+    decisions_in_paragraph: usize,
+    exits: Exits,
+}
+
+/// Jumps that wait for their target.
+#[derive(Default)]
+struct Exits {
+    sentence: Vec<usize>,
+    /// Each with the paragraph whose end it goes to.
+    paragraph: Vec<(usize, ParagraphId)>,
+    /// For each inline PERFORM around: the jumps to its end, and those to the end of its body.
+    loops: Vec<[Vec<usize>; 2]>,
+    /// Instructions whose targets are still numbers of paragraphs.
+    to_paragraphs: Vec<usize>,
+}
+
+impl<'a> Lowerer<'a> {
+    fn procedure_division(&mut self) -> Resolved<()> {
+        let source = self.source;
+        let start = self.here();
+        for (index, paragraph) in source.paragraphs.iter().enumerate() {
+            self.paragraph_index.entry(&paragraph.name).or_default().push(index);
+        }
+        self.entry_point(source.name.clone(), &source.parameters)?;
+        let mut first = None;
+        let empty = [ast::Paragraph { span: source.span, is_section: true, ..ast::Paragraph::default() }];
+        for paragraph in if source.paragraphs.is_empty() { &empty[..] } else { &source.paragraphs } {
+            first = first.or((!paragraph.in_declaratives).then_some(self.here()));
+            self.paragraph(paragraph);
+        }
+        let end = self.emit(Op::Return { ends_main: true });
+        self.link();
+        let module = &mut self.program.modules[self.module];
+        (module.entries[0].start, module.code) = (first.unwrap_or(end), start..end + 1);
+        Ok(())
+    }
+
+    fn entry_point(&mut self, name: String, parameters: &[Name]) -> Resolved<()> {
+        let parameters =
+            parameters.iter().map(|name| Ok(self.scope.symbol(self.program, name)?.item)).collect::<Resolved<_>>()?;
+        let start = self.here();
+        self.program.modules[self.module].entries.push(EntryPoint { name, start, parameters });
+        Ok(())
+    }
+
+    fn paragraph(&mut self, paragraph: &ast::Paragraph) {
+        let (id, start) = (self.program.paragraphs.len(), self.here());
+        let counts = !paragraph.sentences.is_empty() && !self.is_debugging(id);
+        let name = if paragraph.name.is_empty() { self.source.name.clone() } else { paragraph.name.clone() };
+        self.program.paragraphs.push(Paragraph {
+            name,
+            module: self.module,
+            span: paragraph.span,
+            counts,
+            code: start..start,
+        });
+        self.decisions_in_paragraph = 0;
+        self.begin_statement(paragraph.span, 0..0);
+        let frame = self.statement;
+        self.emit(Op::Enter(id));
+        if counts {
+            self.watch(paragraph.body_token..paragraph.body_token, Watch::Paragraph(id));
+        }
+        for sentence in &paragraph.sentences {
+            self.block(sentence);
+            let jumps = std::mem::take(&mut self.exits.sentence);
+            self.land(jumps);
+        }
+        self.statement = frame;
+        self.emit(Op::Leave(id));
+        self.program.paragraphs[id].code.end = self.here();
+    }
+
+    fn is_debugging(&self, paragraph: ParagraphId) -> bool {
+        let section = self.section_of(paragraph - self.first_paragraph).map(|section| &self.source.paragraphs[section]);
+        section
+            .is_some_and(|section| section.in_declaratives && matches!(section.handles, Some(ast::ErrorScope::Nothing)))
+    }
+
+    /// Turns the numbers of paragraphs into the places of their code.
+    fn link(&mut self) {
+        let Program { code, paragraphs, .. } = &mut *self.program;
+        let start_of = |target: &mut usize| *target = paragraphs[*target].code.start;
+        for at in std::mem::take(&mut self.exits.to_paragraphs) {
+            match &mut code[at].op {
+                Op::Jump(target) | Op::Perform(Procedure { start: target, .. }) => start_of(target),
+                Op::Select { targets, .. } => targets.iter_mut().for_each(start_of),
+                Op::File(op) => op.declaratives.iter_mut().for_each(|(_, procedure)| start_of(&mut procedure.start)),
+                Op::Alter { jump, target } => {
+                    start_of(target);
+                    *jump = paragraphs[*jump].code.start + 1;
+                }
+                _ => {}
+            }
+        }
+        for (at, paragraph) in std::mem::take(&mut self.exits.paragraph) {
+            code[at].op = Op::Jump(paragraphs[paragraph].code.end - 1);
+        }
+    }
+
+    fn block(&mut self, statements: &[ast::Statement]) {
+        let outer = self.statement;
+        statements.iter().for_each(|statement| self.statement(statement));
+        self.statement = outer;
+    }
+
+    /// Statements that run under an outcome.
+    fn guarded(&mut self, outcome: OutcomeId, statements: &[ast::Statement]) {
+        let outer = self.guard.replace(outcome);
+        self.block(statements);
+        self.guard = outer;
+    }
+
+    fn statement(&mut self, statement: &ast::Statement) {
+        self.begin_statement(self.unit.tokens[statement.head.start].span, statement.head.clone());
+        let (start, id, guard) = (self.here(), self.statement, self.guard);
+        if !statement.phrases.is_empty() {
+            self.emit(Op::ClearException);
+        }
+        if let Err(error) = self.verb(statement) {
+            (self.statement, self.guard) = (id, guard);
+            self.emit(Op::Nothing);
+            self.program.code[start].op = Op::NotUnderstood;
+            self.program.not_understood.push(error);
+        }
+        if self.here() == start {
+            self.emit(Op::Nothing);
+        }
+        statement.phrases.iter().for_each(|phrases| self.phrases(statement, phrases));
+    }
+
+    fn verb(&mut self, statement: &ast::Statement) -> Resolved<()> {
+        use Verb::*;
+        match &statement.verb {
+            Move { .. }
+            | Corresponding { .. }
+            | Arithmetic { .. }
+            | Initialize { .. }
+            | SetTo { .. }
+            | SetCondition { .. }
+            | SetSwitches(_)
+            | String(_)
+            | Unstring(_)
+            | Inspect(_) => self.data_verb(statement),
+            Display { .. }
+            | Accept { .. }
+            | Open(_)
+            | Close(_)
+            | Read { .. }
+            | Write { .. }
+            | Rewrite { .. }
+            | Delete(_)
+            | Start { .. }
+            | Sort { .. } => self.io_verb(statement),
+            Exec(language, _) => {
+                let message = format!("EXEC {language} is not supported");
+                Err(crate::syntax::Diagnostic::new(self.span(), message, "only batch programs with files can be run"))
+            }
+            NotUnderstood(error) => Err(error.clone()),
+            _ => self.control_verb(statement),
+        }
+    }
+
+    fn begin_statement(&mut self, span: Span, tokens: Tokens) {
+        self.statement = self.program.statements.len();
+        self.program.statements.push(Statement { span, tokens, paragraph: self.paragraph_id(), guard: self.guard });
+    }
+
+    fn span(&self) -> Span {
+        self.program.statements[self.statement].span
+    }
+
+    fn paragraph_id(&self) -> ParagraphId {
+        self.program.paragraphs.len() - 1
+    }
+
+    fn here(&self) -> usize {
+        self.program.code.len()
+    }
+
+    fn emit(&mut self, op: Op) -> usize {
+        self.program.code.push(Instruction { op, statement: self.statement });
+        self.here() - 1
+    }
+
+    /// Emits an instruction whose targets are numbers of paragraphs.
+    fn emit_linked(&mut self, op: Op) {
+        let at = self.emit(op);
+        self.exits.to_paragraphs.push(at);
+    }
+
+    /// Emits a jump whose target [`Self::land`] sets later.
+    fn jump(&mut self) -> usize {
+        self.emit(Op::Jump(self.here() + 1))
+    }
+
+    /// Makes these jumps and branches go to the next instruction.
+    fn land(&mut self, jumps: impl IntoIterator<Item = usize>) {
+        let here = self.here();
+        for at in jumps {
+            if let Op::Jump(target) | Op::Branch { otherwise: target, .. } = &mut self.program.code[at].op {
+                *target = here;
+            }
+        }
+    }
+
+    fn watch(&mut self, tokens: Tokens, watch: Watch) {
+        self.program.probe_points.push(ProbePoint { unit: self.program.modules[self.module].unit, tokens, watch });
+    }
+
+    fn watch_before(&mut self, statement: &ast::Statement, watch: Watch) {
+        self.watch(statement.head.start..statement.head.start, watch);
+    }
+
+    fn value(&self, expr: &Expr) -> Resolved<Value> {
+        self.scope.value(self.program, expr)
+    }
+
+    fn optional(&self, expr: &Option<Expr>) -> Resolved<Option<Value>> {
+        self.scope.optional(self.program, expr)
+    }
+
+    fn place(&self, identifier: &Identifier) -> Resolved<Place> {
+        self.scope.place(self.program, identifier)
+    }
+
+    fn section_of(&self, paragraph: usize) -> Option<usize> {
+        self.source.paragraphs.get(..=paragraph)?.iter().rposition(|each| each.is_section)
+    }
+
+    /// The last paragraph of a section, or the paragraph itself.
+    fn last_of(&self, index: usize) -> ParagraphId {
+        let paragraphs = &self.source.paragraphs;
+        let belongs =
+            |each: &&ast::Paragraph| !each.is_section && each.in_declaratives == paragraphs[index].in_declaratives;
+        let inside =
+            if paragraphs[index].is_section { paragraphs[index + 1..].iter().take_while(belongs).count() } else { 0 };
+        self.first_paragraph + index + inside
+    }
+
+    /// A paragraph or section, as numbers of paragraphs. One in the present section comes before others of its name.
+    fn procedure(&self, name: &Name) -> Resolved<Procedure> {
+        let found = self.paragraph_index.get(name.word.as_str()).map_or(&[][..], Vec::as_slice);
+        let is_meant = |&&index: &&usize| match name.qualifiers.first() {
+            Some(wanted) => {
+                self.section_of(index).is_some_and(|section| self.source.paragraphs[section].name == *wanted)
+            }
+            None => {
+                found.len() == 1
+                    || self.section_of(index) == self.section_of(self.paragraph_id() - self.first_paragraph)
+            }
+        };
+        let &index =
+            found.iter().find(is_meant).or(found.first()).ok_or_else(|| unknown(name, "a paragraph or section"))?;
+        Ok(Procedure { start: self.first_paragraph + index, last: self.last_of(index) })
+    }
+
+    fn procedures(&self, (first, last): &ast::Procedures) -> Resolved<Procedure> {
+        Ok(Procedure {
+            start: self.procedure(first)?.start,
+            last: self.procedure(last.as_ref().unwrap_or(first))?.last,
+        })
+    }
+}

@@ -1,0 +1,126 @@
+//! A main program and its subprograms, with names resolved: storage, files, decisions, flat code and data flow.
+
+mod access;
+mod files;
+mod flow;
+mod functions;
+pub mod ir;
+mod load;
+mod lower;
+mod scope;
+mod storage;
+mod structure;
+
+use std::ops::Range;
+
+pub use files::{Dataset, File, FileId, Key};
+pub use flow::{Flow, Origin};
+pub use functions::Function;
+pub use load::LoadOptions;
+pub use structure::*;
+
+use crate::data::{FieldTree, ItemId, Symbols};
+use crate::encoding::CodePage;
+use crate::syntax::{Diagnostic, Sources, Span, Unit, ast};
+
+#[derive(Debug, Default)]
+pub struct Program {
+    pub sources: Sources,
+    /// The main source file comes first.
+    pub units: Vec<Unit<Vec<ast::Program>>>,
+    /// The main program comes first.
+    pub modules: Vec<Module>,
+    pub tree: FieldTree,
+    /// For each item, where its first occurrence lies. LINKAGE items get addresses of their own too.
+    pub addresses: Vec<usize>,
+    /// All storage as a run finds it.
+    pub image: Vec<u8>,
+    pub files: Vec<File>,
+    /// The files as the outside sees them, then standard input and output, PARM and the clock where they are used.
+    pub datasets: Vec<Dataset>,
+    pub code: Vec<ir::Instruction>,
+    pub statements: Vec<Statement>,
+    pub paragraphs: Vec<Paragraph>,
+    pub decisions: Vec<Decision>,
+    pub outcomes: Vec<DecisionOutcome>,
+    pub conditions: Vec<Condition>,
+    /// For each [`ir::Check`], the condition that it is part of.
+    pub checks: Vec<ConditionId>,
+    pub probe_points: Vec<ProbePoint>,
+    pub not_understood: Vec<Diagnostic>,
+    /// Called programs for which no source was found.
+    pub missing_programs: Vec<(String, Span)>,
+    pub flow: Flow,
+}
+
+/// What one PROGRAM-ID declares.
+#[derive(Debug, Default)]
+pub struct Module {
+    pub name: String,
+    pub unit: usize,
+    pub is_initial: bool,
+    /// The module's own entry point comes first.
+    pub entries: Vec<EntryPoint>,
+    pub code: Range<usize>,
+    pub working_storage: Vec<ItemId>,
+    pub linkage: Vec<ItemId>,
+    /// The addresses that CANCEL sets back, and those that every call does.
+    pub storage: Range<usize>,
+    pub local_storage: Range<usize>,
+    pub return_code: ItemId,
+    pub symbols: Symbols,
+    /// The rank of each byte in comparisons, if that is not the byte itself.
+    pub collation: Option<Box<CodePage>>,
+}
+
+#[derive(Debug)]
+pub struct EntryPoint {
+    pub name: String,
+    pub start: usize,
+    pub parameters: Vec<ItemId>,
+}
+
+impl Program {
+    pub fn name(&self) -> &str {
+        &self.modules[0].name
+    }
+
+    pub fn statement_at(&self, instruction: usize) -> &Statement {
+        &self.statements[self.code[instruction].statement]
+    }
+
+    pub fn module_of(&self, statement: &Statement) -> usize {
+        self.paragraphs[statement.paragraph].module
+    }
+
+    /// The statement as one line, without those nested in it.
+    pub fn text(&self, statement: &Statement) -> String {
+        self.units[self.modules[self.module_of(statement)].unit].text(statement.tokens.clone())
+    }
+
+    /// The bytes of an item, with all its occurrences.
+    pub fn extent(&self, item: ItemId) -> Range<usize> {
+        let tables = self.tree.lineage(item).map(|table| &self.tree[table]);
+        let reach: usize = tables.map(|table| table.occurrences().saturating_sub(1) * table.length).sum();
+        self.addresses[item]..self.addresses[item] + reach + self.tree[item].length
+    }
+
+    /// The module and entry point that a CALL of this name reaches.
+    pub fn entry_point(&self, name: &[u8]) -> Option<(usize, &EntryPoint)> {
+        let mut all = self
+            .modules
+            .iter()
+            .enumerate()
+            .flat_map(|(index, module)| module.entries.iter().map(move |entry| (index, entry)));
+        all.find(|(_, entry)| entry.name.as_bytes().eq_ignore_ascii_case(name.trim_ascii()))
+    }
+
+    /// The constants that the program moves to RETURN-CODE.
+    pub fn return_codes(&self) -> Vec<i32> {
+        let registers = self.modules.iter().map(|module| self.addresses[module.return_code]);
+        registers
+            .flat_map(|address| self.flow.numbers_stored_at(self, address))
+            .map(|code| code.to_integer() as i32)
+            .collect()
+    }
+}
