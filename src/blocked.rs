@@ -1,4 +1,4 @@
-//! The error that the user must act on. Every other error is our own fault.
+//! The errors that are not our own fault: those that the user must act on, and those that may pass.
 
 use std::fmt;
 
@@ -21,3 +21,19 @@ impl fmt::Display for Blocked {
 }
 
 impl std::error::Error for Blocked {}
+
+/// A failure that may pass if the work is tried again unchanged, such as a killed compiler.
+#[derive(Debug, Clone)]
+pub struct Transient(pub String);
+
+pub fn transient(cause: impl Into<String>) -> anyhow::Error {
+    Transient(cause.into()).into()
+}
+
+impl fmt::Display for Transient {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Transient {}

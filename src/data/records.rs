@@ -37,6 +37,16 @@ impl RecordFormat {
         file
     }
 
+    /// Changes the descriptors of variable records to IBM's form, or from it to GnuCOBOL's, which counts only the data.
+    pub fn recount_descriptors(mut file: &mut [u8], to_ibm: bool) {
+        while let [high, low, _, _, rest @ ..] = file {
+            let counted = usize::from(u16::from_be_bytes([*high, *low]));
+            let data = if to_ibm { counted } else { counted.saturating_sub(DESCRIPTOR_LENGTH) };
+            [*high, *low] = ((if to_ibm { data + DESCRIPTOR_LENGTH } else { data }) as u16).to_be_bytes();
+            file = rest.get_mut(data..).unwrap_or_default();
+        }
+    }
+
     /// Cuts a file into records. Bytes left over at the end form one last, short record, so nothing is lost.
     pub fn split(self, mut file: &[u8]) -> Vec<&[u8]> {
         let mut records = Vec::new();

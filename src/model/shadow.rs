@@ -156,7 +156,7 @@ impl Shadow {
             let part = match self.source(bytes.start) {
                 ByteSource::Input(position) => self.terms.input(Variable { position, format }, value),
                 ByteSource::Stored { term, format, index }
-                    if format.is_zoned() && format.length() == format.digits.into() =>
+                    if format.is_zoned() && format.length() == usize::from(format.digits) =>
                 {
                     let magnitude = self.terms.make(Term::Magnitude(term))?;
                     let high =

@@ -1,6 +1,7 @@
 //! Runs the real programs and the tools that build them.
 
 pub mod cleanup;
+pub mod cobol;
 pub mod jvm;
 pub mod process;
 pub mod scratch;

@@ -30,7 +30,7 @@ impl Lowerer<'_> {
             Verb::Search { .. } => self.search(statement)?,
             Verb::GoTo { targets, depending_on: None } => match targets.first() {
                 Some(target) => self.emit_linked(Op::Jump(self.procedure(target)?.start)),
-                None => drop(self.jump()),
+                None => _ = self.jump(),
             },
             Verb::GoTo { targets, depending_on: Some(selector) } => {
                 self.go_to_depending(statement, targets, selector)?
@@ -58,9 +58,9 @@ impl Lowerer<'_> {
                 let exit = (self.jump(), section.map_or(self.paragraph_id(), |section| self.last_of(section)));
                 self.exits.paragraph.push(exit);
             }
-            Verb::ExitProgram => drop(self.emit(Op::Return { ends_main: false })),
-            Verb::GoBack => drop(self.emit(Op::Return { ends_main: true })),
-            Verb::StopRun => drop(self.emit(Op::Stop)),
+            Verb::ExitProgram => _ = self.emit(Op::Return { ends_main: false }),
+            Verb::GoBack => _ = self.emit(Op::Return { ends_main: true }),
+            Verb::StopRun => _ = self.emit(Op::Stop),
             Verb::Call { program, arguments } => self.call(statement, program, arguments)?,
             Verb::Cancel(programs) => {
                 for program in programs {
@@ -313,7 +313,7 @@ impl Lowerer<'_> {
         let name = program.constant().map(|constant| String::from_utf8_lossy(&constant.bytes).trim().to_owned());
         match name {
             Some(name) if ABEND_ROUTINES.contains(&name.as_str()) => {
-                drop(self.emit(Op::Abend(format!("{name} was called"))))
+                _ = self.emit(Op::Abend(format!("{name} was called")))
             }
             name => {
                 let span = self.span();

@@ -1,0 +1,223 @@
+//! Compiles the COBOL twice: plain with gcov, and with probes.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::probes;
+use super::render::render;
+use crate::blocked::blocked;
+use crate::encoding::Encoding;
+use crate::program::Program;
+use crate::runner::process::{Finished, Status};
+use crate::runner::scratch::TempFolder;
+use crate::runner::tools::Tool;
+use crate::syntax::{Kind, SourceFormat, Span, portable_word};
+
+const SHIM: &str = include_str!("shim.c");
+const FLAGS: [&str; 6] =
+    ["-std=ibm", "-fno-arithmetic-osvs", "-fbinary-truncate", "-fsign=EBCDIC", "-debug", "-ffold-call=UPPER"];
+
+#[derive(Debug, Clone, Default)]
+pub struct BuildOptions {
+    pub encoding: Encoding,
+    /// Compiles our own reading of the source in the plain build too.
+    pub normalize: bool,
+}
+
+pub struct CobolBuild {
+    folder: TempFolder,
+    pub flags: Vec<String>,
+    /// What was changed, in a scratch copy, so that GnuCOBOL would take the source.
+    pub repairs: Vec<String>,
+    /// For each unit that the plain build compiled from a scratch copy, the origin of each line.
+    pub(super) origins: Vec<Option<Vec<Span>>>,
+    pub(super) has_gcov: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Flavor {
+    Plain,
+    Probed,
+}
+
+impl CobolBuild {
+    /// Leaves the compiler's output in `log_dir`.
+    pub fn compile(program: &Program, options: &BuildOptions, log_dir: &Path) -> Result<Self> {
+        Tool::Cobc.path()?;
+        let is_3_1 = Tool::Cobc.version().is_none_or(|version| version.starts_with("3.1") || version.starts_with('2'));
+        let flags = FLAGS
+            .into_iter()
+            .chain([if is_3_1 { "-fodoslide" } else { "-fdefaultbyte=init" }])
+            .map(String::from)
+            .collect();
+        let has_gcov = Tool::Gcov.path().is_ok();
+        let mut build =
+            Self { folder: TempFolder::on_disk()?, flags, repairs: Vec::new(), origins: Vec::new(), has_gcov };
+        for flavor in [Flavor::Plain, Flavor::Probed] {
+            fs::create_dir(build.folder(flavor))?;
+        }
+        let mut log = String::new();
+        let compiled = build.compile_all(program, options, &mut log);
+        fs::write(log_dir.join("cobc.log"), log)?;
+        compiled.map(|()| build)
+    }
+
+    pub(super) fn folder(&self, flavor: Flavor) -> PathBuf {
+        self.folder.path().join(if flavor == Flavor::Plain { "plain" } else { "probed" })
+    }
+
+    pub(super) fn executable(&self, flavor: Flavor) -> PathBuf {
+        self.folder(flavor).join("program")
+    }
+
+    fn compile_all(&mut self, program: &Program, options: &BuildOptions, log: &mut String) -> Result<()> {
+        for unit in 0..program.units.len() {
+            self.compile_plain(program, unit, options, log)?;
+        }
+        fs::write(self.folder.path().join("shim.c"), SHIM)?;
+        self.must_succeed(Flavor::Plain, &["-c", "-o", "../shim.o", "../shim.c"], log)?;
+        for (index, unit) in program.units.iter().enumerate() {
+            fs::write(
+                self.folder(Flavor::Probed).join(source_name(index)),
+                render(&unit.tokens, probes::edits(program, index)).text,
+            )?;
+            let arguments =
+                [self.flags.clone(), ["-c", "-free", "-w", &source_name(index)].map(String::from).to_vec()].concat();
+            self.must_succeed(Flavor::Probed, &arguments, log)?;
+        }
+        for flavor in [Flavor::Plain, Flavor::Probed] {
+            let mut arguments = ["-x", "-o", "program", "../shim.o", "-ldl"].map(String::from).to_vec();
+            arguments.extend((0..program.units.len()).map(|unit| format!("unit{unit}.o")));
+            arguments.extend(
+                ["-Q", "--coverage"].map(String::from).into_iter().filter(|_| flavor == Flavor::Plain && self.has_gcov),
+            );
+            self.must_succeed(flavor, &arguments, log)?;
+        }
+        Ok(())
+    }
+
+    /// Compiles the source as it is, so that cobc checks our reading of it. Failing that, compiles our reading.
+    fn compile_plain(
+        &mut self,
+        program: &Program,
+        index: usize,
+        options: &BuildOptions,
+        log: &mut String,
+    ) -> Result<()> {
+        let unit = &program.units[index];
+        let source = &program.sources.files[unit.file];
+        let copy = self.folder(Flavor::Plain).join(source_name(index));
+        let mut arguments = self.flags.clone();
+        arguments.extend(["-c", "-w", &source_name(index)].map(String::from));
+        arguments.extend(["-g", "-A", "--coverage"].map(String::from).into_iter().filter(|_| self.has_gcov));
+        let reason = match needs_normalizing(program, index, options) {
+            Some(reason) => reason.to_owned(),
+            None => {
+                fs::copy(&source.path, &copy)?;
+                let mut folders: Vec<_> = program
+                    .sources
+                    .files
+                    .iter()
+                    .filter_map(|file| Some(std::path::absolute(&file.path).ok()?.parent()?.to_owned()))
+                    .collect();
+                folders.dedup();
+                let mut as_it_is = arguments.clone();
+                as_it_is.extend(
+                    folders
+                        .iter()
+                        .flat_map(|folder| ["-I".into(), folder.to_string_lossy().into_owned()])
+                        .filter(|_| folders.iter().all(|folder| is_plain(folder))),
+                );
+                as_it_is.extend((source.format == SourceFormat::Free).then(|| "-free".into()));
+                let finished = self.cobc(Flavor::Plain, &as_it_is, log)?;
+                if finished.succeeded() {
+                    self.origins.push(None);
+                    return Ok(());
+                }
+                fs::remove_file(&copy)?;
+                let first_error =
+                    finished.text().lines().find_map(|line| Some(line.split_once("error: ")?.1.to_owned()));
+                format!("cobc does not take it as it is ({})", first_error.unwrap_or_default())
+            }
+        };
+        let rendered = render(&unit.tokens, Vec::new());
+        fs::write(&copy, &rendered.text)?;
+        arguments.push("-free".into());
+        let finished = self.cobc(Flavor::Plain, &arguments, log)?;
+        if !finished.succeeded() {
+            let messages = at_original_lines(&finished.text(), &source_name(index), &rendered.origins, program);
+            return Err(blocked(
+                format!("GnuCOBOL does not compile {}\n\n{messages}", source.path.display()),
+                "correct the COBOL source",
+            ));
+        }
+        self.repairs.push(format!(
+            "{} was compiled from a copy with its copybooks expanded and its layout normalized, because {reason}",
+            source.path.display()
+        ));
+        self.origins.push(Some(rendered.origins));
+        Ok(())
+    }
+
+    fn cobc(&self, flavor: Flavor, arguments: &[impl AsRef<str>], log: &mut String) -> Result<Finished> {
+        let arguments: Vec<_> = arguments.iter().map(AsRef::as_ref).collect();
+        let command = Tool::Cobc.command()?.args(&arguments).cwd(self.folder(flavor));
+        let finished = command.env("LC_ALL", "C").env("TMPDIR", self.folder.path()).env_remove("COBCPY").run()?;
+        log.push_str(&format!("$ cobc {}\n{}", arguments.join(" "), finished.text()));
+        match finished.status {
+            Status::Exit(_) => Ok(finished),
+            status => Err(crate::blocked::transient(format!("cobc did not finish: {status:?}"))),
+        }
+    }
+
+    fn must_succeed(&self, flavor: Flavor, arguments: &[impl AsRef<str>], log: &mut String) -> Result<()> {
+        let finished = self.cobc(flavor, arguments, log)?;
+        if !finished.succeeded() {
+            bail!("our own build of the COBOL failed:\n{}", finished.text());
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn source_name(unit: usize) -> String {
+    format!("unit{unit}.cbl")
+}
+
+/// cobc hands its `-I` folders to a shell.
+fn is_plain(folder: &Path) -> bool {
+    folder.to_str().is_some_and(|text| text.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c)))
+}
+
+fn needs_normalizing(program: &Program, unit: usize, options: &BuildOptions) -> Option<&'static str> {
+    let tokens = &program.units[unit].tokens;
+    let is_foreign_name =
+        |token: &crate::syntax::Token| token.kind == Kind::Word && portable_word(&token.text) != token.text;
+    if options.normalize {
+        Some("cobc read it in another way than we did")
+    } else if matches!(options.encoding, Encoding::Ebcdic(_)) {
+        Some("it is in EBCDIC")
+    } else if tokens.iter().any(is_foreign_name) {
+        Some("it has names that are not ASCII")
+    } else if tokens.iter().any(|token| !token.text.is_ascii()) {
+        Some("it has literals that are not ASCII")
+    } else {
+        None
+    }
+}
+
+/// Rewrites `unit0.cbl:12: error: ...` to name the user's file and line, and shows that line.
+fn at_original_lines(messages: &str, name: &str, origins: &[Span], program: &Program) -> String {
+    let rewrite = |line: &str| {
+        let (number, message) = line.strip_prefix(name)?.strip_prefix(':')?.split_once(':')?;
+        let span = *origins.get(number.parse::<usize>().ok()?.checked_sub(1)?).or(origins.last())?;
+        Some(format!(
+            "{}:{message}\n    {}",
+            program.sources.position(span),
+            program.sources.file(span).line(span.line).trim()
+        ))
+    };
+    let errors = messages.lines().filter(|line| !line.contains(": in ")).take(20);
+    errors.map(|line| rewrite(line).unwrap_or_else(|| line.to_owned())).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,63 @@
+//! Writes a unit's tokens back as free-format source in plain ASCII, with changes.
+
+use std::ops::Range;
+
+use crate::syntax::{Kind, Span, Token, portable_text, portable_word};
+
+/// Well below the longest line that cobc reads.
+const LINE_WIDTH: usize = 100;
+
+/// Text in place of some tokens; before a token when the range is empty.
+pub struct Edit {
+    pub tokens: Range<usize>,
+    pub text: String,
+}
+
+#[derive(Default)]
+pub struct Rendered {
+    pub text: String,
+    /// The origin of each line.
+    pub origins: Vec<Span>,
+    column: usize,
+}
+
+pub fn render(tokens: &[Token], mut edits: Vec<Edit>) -> Rendered {
+    edits.sort_by_key(|edit| (edit.tokens.start, edit.tokens.end));
+    let mut edits = edits.into_iter().peekable();
+    let mut rendered = Rendered::default();
+    let mut at = 0;
+    while let Some(span) = tokens.get(at).or(tokens.last()).map(|token| token.span) {
+        if let Some(edit) = edits.next_if(|edit| edit.tokens.start <= at) {
+            edit.text.split_inclusive('\n').for_each(|line| rendered.write(line, span, true));
+            rendered.write("", span, true);
+            at = at.max(edit.tokens.end);
+        } else if let Some(token) = tokens.get(at) {
+            let text = match &token.kind {
+                Kind::Text(bytes) | Kind::National(bytes) => portable_text(bytes),
+                Kind::Word => portable_word(&token.text).into_owned(),
+                _ => token.text.clone(),
+            };
+            let spaced = token.spaced && token.text != ".";
+            text.split_inclusive('\n').for_each(|line| rendered.write(line, span, spaced));
+            at += 1;
+        } else {
+            break;
+        }
+    }
+    rendered.text.push('\n');
+    rendered
+}
+
+impl Rendered {
+    fn write(&mut self, text: &str, origin: Span, spaced: bool) {
+        let is_new_line = self.origins.last().is_none_or(|last| (last.file, last.line) != (origin.file, origin.line));
+        if self.origins.is_empty() || spaced && (is_new_line || self.column > LINE_WIDTH) {
+            self.text.push_str(if self.origins.is_empty() { "" } else { "\n" });
+            self.origins.push(origin);
+            self.column = 0;
+        }
+        self.text.push_str(if spaced { " " } else { "" });
+        self.text.push_str(text.trim_end_matches('\n'));
+        self.column += if text.ends_with('\n') { LINE_WIDTH + 1 } else { text.len() + 1 };
+    }
+}

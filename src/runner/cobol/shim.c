@@ -1,0 +1,209 @@
+/* Linked into the COBOL under test. It starts the main program, logs probes, and stands between the program and
+ * libcob's file routines: to give each file its path, to inject faults, and to load and unload keyed files. */
+#define _GNU_SOURCE
+#include <ctype.h>
+#include <dlfcn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <libcob.h>
+
+#define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
+#define MAX_FILES 256
+#define PARM_AREA 32768
+
+static struct known {
+    cob_file *file;
+    const char *path;
+    cob_field assign;
+    int is_changed;
+} known[MAX_FILES];
+
+static const cob_field_attr text = {COB_TYPE_ALPHANUMERIC, 0, 0, 0, NULL};
+
+/* The probes call this function, which no mainframe program uses, with their number. */
+cob_field *cob_intr_stored_char_length(cob_field *argument) {
+    static const cob_field_attr digit = {COB_TYPE_NUMERIC_DISPLAY, 1, 0, 0, NULL};
+    static cob_field one = {1, (unsigned char *)"1", &digit};
+    static FILE *log;
+    if (argument->size < 4 || memcmp(argument->data, "CV~", 3)) return REAL(cob_intr_stored_char_length)(argument);
+    unsigned number = strtoul((char *)argument->data + 3, NULL, 10);
+    if (log || (log = fopen(getenv("CV_PROBES"), "wb"))) fwrite_unlocked(&number, sizeof number, 1, log);
+    return &one;
+}
+
+static int abend(void) {
+    fputs("cobol-verify: abend\n", stderr);
+    cob_stop_run(1);
+}
+int CEE3ABD(void) { return abend(); }
+int CEE3AB2(void) { return abend(); }
+int ILBOABN0(void) { return abend(); }
+
+static int is_keyed(cob_file *file) {
+    return file->organization == COB_ORG_INDEXED || file->organization == COB_ORG_RELATIVE;
+}
+
+static const char *setting(const char *module, const char *file) {
+    char name[200];
+    snprintf(name, sizeof name, "CV_FILE_%s_%s", module, file);
+    for (char *at = name; *at; at++) *at = isalnum((unsigned char)*at) ? toupper(*at) : '_';
+    return getenv(name);
+}
+
+static struct known *find(cob_file *file) {
+    struct known *entry = known;
+    while (entry < known + MAX_FILES - 1 && entry->file && entry->file != file) entry++;
+    if (entry->file != file || file->assign != &entry->assign) {
+        const char *path = setting(cob_get_global_ptr()->cob_current_module->module_name, file->select_name);
+        char *real = NULL;
+        entry->file = file;
+        entry->path = path ? path : setting("", file->select_name);
+        if (!entry->path || asprintf(&real, "%s%s", entry->path, is_keyed(file) ? ".keyed" : "") < 0) return entry;
+        entry->assign = (cob_field){strlen(real), (unsigned char *)real, &text};
+        file->assign = &entry->assign;
+    }
+    return entry;
+}
+
+/* Copies between a keyed file and its flat form, through a twin that leaves the program's state alone. */
+static void transfer(struct known *entry, int loads) {
+    cob_file *file = entry->file;
+    FILE *flat = fopen(entry->path, loads ? "rb" : "wb");
+    if (!flat) return;
+    unsigned char status[4] = "00", header[4] = {0}, *area = file->record->data, *saved = malloc(file->record_max);
+    static const cob_field_attr digits = {COB_TYPE_NUMERIC_DISPLAY, 9, 0, 0, NULL};
+    cob_field record = {file->record_max, area, &text}, number = {9, (unsigned char[]){"000000000"}, &digits};
+    cob_file_key slot = {.field = &number};
+    int is_relative = file->organization == COB_ORG_RELATIVE, is_variable = file->record_min != file->record_max;
+    cob_file twin = {.select_name = file->select_name, .file_status = status, .assign = file->assign, .record = &record,
+                     .keys = is_relative ? &slot : file->keys, .record_min = file->record_min,
+                     .record_max = file->record_max, .nkeys = file->nkeys, .fd = -1, .file_version = file->file_version,
+                     .organization = file->organization, .access_mode = COB_ACCESS_DYNAMIC};
+    memcpy(saved, area, file->record_max);
+    REAL(cob_open)(&twin, loads ? COB_OPEN_OUTPUT : COB_OPEN_INPUT, 0, NULL);
+    for (int count = 1; loads && (!is_variable || fread(header, 4, 1, flat)); count++) {
+        record.size = is_variable ? header[0] * 256u + header[1] : file->record_max;
+        if (record.size > file->record_max || (record.size && !fread(area, record.size, 1, flat))) break;
+        cob_set_int(&number, count);
+        int is_empty_slot = is_relative && (!record.size || (!area[0] && !memcmp(area, area + 1, record.size - 1)));
+        if (!is_empty_slot) REAL(cob_write)(&twin, &record, 0, NULL, 0);
+    }
+    for (int count = 1; !loads && (REAL(cob_read_next)(&twin, NULL, COB_READ_NEXT), status[0] == '0'); count++) {
+        for (; is_relative && count < cob_get_int(&number); count++)
+            for (size_t at = 0; at < (is_variable ? 4 : file->record_max); at++) fputc(0, flat);
+        if (is_variable) fwrite((unsigned char[]){record.size >> 8, record.size, 0, 0}, 4, 1, flat);
+        fwrite(area, record.size, 1, flat);
+    }
+    REAL(cob_close)(&twin, NULL, COB_CLOSE_NORMAL, 1);
+    memcpy(area, saved, file->record_max);
+    free(saved);
+    fclose(flat);
+}
+
+static struct known *prepare(cob_file *file, int changes) {
+    struct known *entry = find(file);
+    if (entry->path && is_keyed(file)) {
+        if (access((char *)entry->assign.data, F_OK)) transfer(entry, 1);
+        entry->is_changed |= changes;
+    }
+    return entry;
+}
+
+static void unload(struct known *entry) {
+    if (entry->is_changed && !access((char *)entry->assign.data, F_OK)) transfer(entry, 0);
+    entry->is_changed = 0;
+}
+
+static int unload_open_files(void) {
+    for (struct known *entry = known; entry < known + MAX_FILES; entry++)
+        if (entry->is_changed) {
+            REAL(cob_close)(entry->file, NULL, COB_CLOSE_NORMAL, 0);
+            unload(entry);
+        }
+    return 0;
+}
+
+/* Makes the operation fail, if it is the one that the scenario names. */
+static int fails(cob_file *file, const char *operation, cob_field *status) {
+    const char *wanted = getenv("CV_FAULT"), *path = getenv("CV_FAULT_PATH");
+    if (!wanted || strcmp(wanted, operation) || !find(file)->path || strcmp(path, find(file)->path)) return 0;
+    if (*operation != 'O' && *operation != 'C' && file->open_mode == COB_OPEN_CLOSED) return 0;
+    memcpy(file->file_status, *operation == 'O' ? "37" : "30", 2);
+    if (status) memcpy(status->data, file->file_status, 2);
+    cob_get_global_ptr()->cob_error_file = file;
+    cob_set_exception(COB_EC_I_O_PERMANENT_ERROR);
+    return 1;
+}
+
+void cob_open(cob_file *file, const int mode, const int sharing, cob_field *status) {
+    if (file->open_mode == COB_OPEN_CLOSED) {
+        file->last_open_mode = mode;
+        if (fails(file, "Open", status)) return;
+        prepare(file, mode != COB_OPEN_INPUT);
+    }
+    REAL(cob_open)(file, mode, sharing, status);
+}
+
+void cob_close(cob_file *file, cob_field *status, const int option, const int forget) {
+    int was_open = file->open_mode != COB_OPEN_CLOSED && file->open_mode != COB_OPEN_LOCKED;
+    REAL(cob_close)(file, status, option, forget);
+    if (!was_open || file->file_status[0] != '0' || file->file_status[1] != '0') return;
+    unload(find(file));
+    cob_get_global_ptr()->cob_exception_code = 0;
+    cob_get_global_ptr()->cob_error_file = file;
+    fails(file, "Close", status);
+}
+
+#define FORWARD(name, operation, ...)                  \
+    static __typeof__(&name) real;                     \
+    if (!real) real = REAL(name);                      \
+    if (!fails(file, operation, status)) real(__VA_ARGS__)
+
+void cob_read(cob_file *file, cob_field *key, cob_field *status, const int options) {
+    FORWARD(cob_read, "Read", file, key, status, options);
+}
+void cob_read_next(cob_file *file, cob_field *status, const int options) {
+    FORWARD(cob_read_next, "Read", file, status, options);
+}
+void cob_write(cob_file *file, cob_field *record, const int options, cob_field *status, const unsigned int page) {
+    FORWARD(cob_write, "Write", file, record, options, status, page);
+}
+void cob_rewrite(cob_file *file, cob_field *record, const int options, cob_field *status) {
+    FORWARD(cob_rewrite, "Write", file, record, options, status);
+}
+void cob_delete(cob_file *file, cob_field *status) { FORWARD(cob_delete, "Write", file, status); }
+
+/* Some builds of libcob call their own routines from SORT, and not those above. */
+void cob_file_sort_using(cob_file *sort, cob_file *file) {
+    prepare(file, 0);
+    REAL(cob_file_sort_using)(sort, file);
+}
+
+void cob_file_sort_giving(cob_file *sort, const size_t count, ...) {
+    cob_file *files[16] = {0};
+    va_list arguments;
+    va_start(arguments, count);
+    for (size_t at = 0; at < count && at < 16; at++) prepare(files[at] = va_arg(arguments, cob_file *), 1);
+    va_end(arguments);
+#define FOUR(at) files[at], files[at + 1], files[at + 2], files[at + 3]
+    REAL(cob_file_sort_giving)(sort, count < 16 ? count : 16, FOUR(0), FOUR(4), FOUR(8), FOUR(12));
+    for (size_t at = 0; at < count && at < 16; at++) unload(find(files[at]));
+}
+
+/* The arguments are the program's name and, if it takes one, the PARM text. */
+int main(int count, char **arguments) {
+    static unsigned char parm[PARM_AREA];
+    int (*at_exit)(void) = unload_open_files;
+    cob_init(1, arguments);
+    cob_sys_exit_proc("", &at_exit);
+    memset(parm, ' ', sizeof parm);
+    size_t length = count > 2 ? strnlen(arguments[2], sizeof parm - 2) : 0;
+    parm[0] = length >> 8;
+    parm[1] = length;
+    memcpy(parm + 2, arguments[count - 1], length);
+    cob_stop_run(cob_call(arguments[1], count > 2, (void *[]){parm}));
+}
