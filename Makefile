@@ -1,6 +1,6 @@
 DEMO = target/debug/cobol-verify run --copybook fixtures/demo/copy --cobol-src fixtures/demo/cobol/DEMO.cbl --java-src fixtures/demo/java
 
-.PHONY: demo test lint tools
+.PHONY: demo test test-spark lint tools
 
 # The Java has a planted fault, so the demo succeeds only on exit code 1: MISMATCH.
 demo: tools
@@ -10,6 +10,14 @@ demo: tools
 test:
 	scripts/install-tools.sh test
 	cargo test --locked
+
+# Apart from `test`, because Spark is a download of 450 MB.
+test-spark: target/spark
+	SPARK_HOME="$(CURDIR)/target/spark/pyspark" cargo test --locked --test java_runner -- --ignored spark
+
+target/spark:
+	scripts/install-tools.sh spark
+	pip3 install --quiet --no-deps --target $@ pyspark==4.3.0
 
 lint:
 	scripts/install-tools.sh lint

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs, on Debian or Ubuntu, whatever is missing for one purpose: run (the default), test or lint.
+# Installs, on Debian or Ubuntu, whatever is missing for one purpose: run (the default), test, spark or lint.
 set -eu
 
 missing=
@@ -9,15 +9,41 @@ need() {
     command -v "$1" >/dev/null || missing="$missing $2"
 }
 
-need gcc gcc
-need gcov gcc
-[ -e /usr/include/stdio.h ] || missing="$missing libc6-dev"
+# need_file PATH PACKAGE
+need_file() {
+    [ -e "$1" ] || missing="$missing $2"
+}
 
-case "${1:-run}" in
-run | test)
-    need cobc gnucobol
+need_to_run() {
+    # On some releases the package `gnucobol` is a development version of 4.
+    need cobc gnucobol3
     need javac default-jdk-headless
     need z3 z3
+}
+
+need gcc gcc
+need gcov gcc
+need_file /usr/include/stdio.h libc6-dev
+
+case "${1:-run}" in
+run)
+    need_to_run
+    ;;
+test)
+    need_to_run
+    need mvn maven
+    need gradle gradle
+    # The tests build offline, against these packages.
+    for plugin in compiler dependency resources; do
+        need_file "/usr/share/maven-repo/org/apache/maven/plugins/maven-$plugin-plugin" "libmaven-$plugin-plugin-java"
+    done
+    need_file /usr/share/maven-repo/org/junit/junit-bom junit5
+    need_file /usr/share/java/commons-lang3.jar libcommons-lang3-java
+    need_file /usr/share/java/org.jacoco.core.jar libjacoco-java
+    ;;
+spark)
+    need javac default-jdk-headless
+    need pip3 python3-pip
     ;;
 lint)
     need shellcheck shellcheck
@@ -25,7 +51,7 @@ lint)
     cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
     ;;
 *)
-    echo "usage: $0 [run|test|lint]" >&2
+    echo "usage: $0 [run|test|spark|lint]" >&2
     exit 2
     ;;
 esac

@@ -11,9 +11,10 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-24.04
+    container: rust:1.95-bookworm
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95 --profile minimal --component rustfmt,clippy && rustup default 1.95
       - run: .ci/run
       - run: make demo
+      - run: make test-spark

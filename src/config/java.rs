@@ -1,7 +1,7 @@
-//! The `[java]` section: how the translation is built and started.
+//! The `[java]` section: how the translation is built and started. See `docs/java.md`.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde::Deserialize;
 
@@ -10,12 +10,35 @@ const LONGEST_TIME_LIMIT: f64 = 86_400.0;
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct JavaConfig {
+    /// The folder of the configuration file.
+    #[serde(skip)]
+    pub folder: PathBuf,
+
     /// The class to start. Needed only if several have a `main`.
     pub main: Option<String>,
     /// Jars and class folders that the program needs.
     pub class_path: Vec<PathBuf>,
-    pub source_encoding: String,
+    /// Jars that are part of the translation, and so see the scenario's clock.
+    pub own_jars: Vec<PathBuf>,
+    pub source_encoding: Option<String>,
     pub javac_options: Vec<String>,
+    /// Whether Maven or Gradle builds the project. By default, only where `javac` alone cannot.
+    pub use_build_tool: Option<bool>,
+    pub build_options: Vec<String>,
+
+    /// Templates of a program and its arguments, to run in place of a JVM of ours.
+    pub command: Vec<String>,
+    /// Templates of the arguments of `main`.
+    pub args: Vec<String>,
+    pub properties: BTreeMap<String, String>,
+    pub environment: BTreeMap<String, String>,
+    /// Where the Java expects a file, by DD name, relative to its working folder.
+    pub paths: BTreeMap<String, String>,
+    /// The DD name of the file that the Java reads from standard input.
+    pub stdin_from: Option<String>,
+    /// The DD name of the file that the Java writes to standard output.
+    pub stdout_to: Option<String>,
+
     pub jvm_options: Vec<String>,
     /// The JVM's default charset, and that of its standard streams and of PARM.
     pub encoding: String,
@@ -23,37 +46,78 @@ pub struct JavaConfig {
     pub locale: String,
     pub time_zone: String,
     /// For one scenario.
-    pub time_limit_seconds: f64,
+    pub time_limit_seconds: Option<f64>,
+
+    pub spark: SparkConfig,
+    /// JaCoCo's agent and core jars, and ASM's.
+    pub jacoco_jars: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SparkConfig {
+    pub master: String,
+    /// Further options of `spark-submit`.
+    pub options: Vec<String>,
 }
 
 impl Default for JavaConfig {
     fn default() -> Self {
         Self {
+            folder: std::env::current_dir().unwrap_or_default(),
             main: None,
             class_path: Vec::new(),
-            source_encoding: "UTF-8".into(),
+            own_jars: Vec::new(),
+            source_encoding: None,
             javac_options: Vec::new(),
+            use_build_tool: None,
+            build_options: Vec::new(),
+            command: Vec::new(),
+            args: vec!["{parm}".into()],
+            properties: BTreeMap::new(),
+            environment: BTreeMap::new(),
+            paths: BTreeMap::new(),
+            stdin_from: None,
+            stdout_to: None,
             jvm_options: Vec::new(),
             encoding: "ISO-8859-1".into(),
             locale: "en-US".into(),
             time_zone: "UTC".into(),
-            time_limit_seconds: 10.0,
+            time_limit_seconds: None,
+            spark: SparkConfig::default(),
+            jacoco_jars: ["org.jacoco.agent.jar", "org.jacoco.core.jar", "asm-all.jar"]
+                .map(|jar| Path::new("/usr/share/java").join(jar))
+                .into(),
         }
     }
 }
 
-impl JavaConfig {
-    pub fn time_limit(&self) -> Duration {
-        Duration::from_secs_f64(self.time_limit_seconds)
+impl Default for SparkConfig {
+    fn default() -> Self {
+        // One thread would hide the faults that come from splitting the data.
+        Self { master: "local[2]".into(), options: Vec::new() }
     }
+}
 
+impl SparkConfig {
+    /// Whether the whole job runs in one JVM.
+    pub fn is_local(&self) -> bool {
+        self.master == "local" || self.master.starts_with("local[")
+    }
+}
+
+impl JavaConfig {
     /// Makes paths absolute and checks what the types cannot.
     pub(super) fn resolve(&mut self, folder: &Path) -> Result<(), String> {
-        for path in &mut self.class_path {
+        folder.clone_into(&mut self.folder);
+        for path in self.class_path.iter_mut().chain(&mut self.own_jars).chain(&mut self.jacoco_jars) {
             *path = folder.join(&path);
         }
-        if !(self.time_limit_seconds > 0.0 && self.time_limit_seconds <= LONGEST_TIME_LIMIT) {
+        if self.time_limit_seconds.is_some_and(|seconds| !(seconds > 0.0 && seconds <= LONGEST_TIME_LIMIT)) {
             return Err(format!("`java.time_limit_seconds` must be above 0 and at most {LONGEST_TIME_LIMIT}."));
+        }
+        if !self.command.is_empty() && self.args != Self::default().args {
+            return Err("`java.args` has no effect beside `java.command`, which holds its own arguments.".into());
         }
         Ok(())
     }

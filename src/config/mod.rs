@@ -11,7 +11,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 pub use self::files::{FileConfig, FileFormat, Mapping, NameStyle, Numbers};
-pub use self::java::JavaConfig;
+pub use self::java::{JavaConfig, SparkConfig};
 use crate::blocked::blocked;
 
 pub const FILE_NAME: &str = "cobol-verify.toml";

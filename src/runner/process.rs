@@ -114,6 +114,18 @@ impl Command {
         self
     }
 
+    /// As [`Command::limit_files`], but slower to start, and in force before a script can start a child of its own.
+    pub fn limit_files_of_script(mut self) -> Self {
+        // SAFETY: between fork and exec this makes one system call and allocates nothing.
+        unsafe {
+            self.inner.pre_exec(|| {
+                limit_file_size(Pid::this());
+                Ok(())
+            })
+        };
+        self
+    }
+
     /// Runs the child to its end, and kills whatever it left running.
     pub fn run(mut self) -> Result<Finished> {
         let (deadline, input) = (Instant::now() + self.time_limit, mem::take(&mut self.stdin));
@@ -174,7 +186,7 @@ impl Command {
     }
 }
 
-/// Sets the limit from outside, because code between fork and exec would rule out the far cheaper `posix_spawn`.
+/// Works from outside too, which allows the far cheaper `posix_spawn`.
 fn limit_file_size(process: Pid) {
     let limit = libc::rlimit { rlim_cur: OUTPUT_LIMIT as _, rlim_max: OUTPUT_LIMIT as _ };
     // SAFETY: `limit` outlives the call, and the old limit may be null. The call fails only if the child has ended

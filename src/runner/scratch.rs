@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use nix::sys::statvfs::statvfs;
+use nix::sys::statvfs::{FsFlags, statvfs};
 
 use super::cleanup;
 use super::process::OUTPUT_LIMIT;
@@ -24,16 +24,18 @@ const SHARED_MEMORY_NEEDED: u64 = 1 << 30;
 pub struct TempFolder(PathBuf);
 
 impl TempFolder {
-    /// In the system's temporary folder: for builds, since shared memory often forbids executing.
+    /// In the system's temporary folder.
     pub fn on_disk() -> Result<Self> {
         let parent = std::env::temp_dir();
         Self::inside(&parent).map_err(|error| no_room(&parent, &error))
     }
 
-    /// In shared memory if that has room, and otherwise on disk.
+    /// In shared memory if that has room and may hold the native libraries that Java unpacks, and otherwise on disk.
     pub fn in_memory() -> Result<Self> {
-        let has_room = statvfs(SHARED_MEMORY)
-            .is_ok_and(|space| space.blocks_available().saturating_mul(space.fragment_size()) >= SHARED_MEMORY_NEEDED);
+        let has_room = statvfs(SHARED_MEMORY).is_ok_and(|space| {
+            space.blocks_available().saturating_mul(space.fragment_size()) >= SHARED_MEMORY_NEEDED
+                && !space.flags().contains(FsFlags::ST_NOEXEC)
+        });
         has_room.then(|| Self::inside(Path::new(SHARED_MEMORY)).ok()).flatten().map_or_else(Self::on_disk, Ok)
     }
 
@@ -74,12 +76,14 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new(files: &[FileSpec]) -> Result<Self> {
+        Self::in_folder(TempFolder::in_memory()?, files)
+    }
+
+    pub fn in_folder(folder: TempFolder, files: &[FileSpec]) -> Result<Self> {
         for file in files {
-            let mut parts = Path::new(&file.path).components().filter(|part| *part != Component::CurDir).peekable();
-            let stays_inside = parts.peek().is_some() && parts.all(|part| matches!(part, Component::Normal(_)));
-            ensure!(stays_inside, "the path {:?} of file {} leaves the scratch folder", file.path, file.dd);
+            ensure!(stays_inside(&file.path), "the path {:?} of file {} leaves the scratch folder", file.path, file.dd);
         }
-        Ok(Self { folder: TempFolder::in_memory()?, files: files.to_vec() })
+        Ok(Self { folder, files: files.to_vec() })
     }
 
     pub fn path(&self) -> &Path {
@@ -129,6 +133,12 @@ impl Scratch {
         let is_capped = outputs.values().any(|bytes| bytes.len() >= OUTPUT_LIMIT);
         Ok(Outcome { outputs, end: if is_capped { End::OutputLimit } else { end }, ..Outcome::default() })
     }
+}
+
+/// Whether a path names something within the folder that it starts from.
+pub(super) fn stays_inside(path: &str) -> bool {
+    let mut parts = Path::new(path).components().filter(|part| *part != Component::CurDir).peekable();
+    parts.peek().is_some() && parts.all(|part| matches!(part, Component::Normal(_)))
 }
 
 /// The scenario's standard input.

@@ -18,6 +18,10 @@ pub enum Tool {
     Gcov,
     Java,
     Javac,
+    Jar,
+    Maven,
+    Gradle,
+    SparkSubmit,
     Z3,
 }
 
@@ -47,10 +51,14 @@ impl Tool {
 
     fn description(self) -> Description {
         let (name, purpose, install) = match self {
-            Self::Cobc => ("cobc", "compiles the COBOL", "sudo apt-get install gnucobol"),
+            Self::Cobc => ("cobc", "compiles the COBOL", "sudo apt-get install gnucobol3"),
             Self::Gcov => ("gcov", "measures line coverage", "sudo apt-get install gcc"),
             Self::Java => ("java", "runs the Java", "sudo apt-get install default-jdk-headless"),
             Self::Javac => ("javac", "compiles the Java", "sudo apt-get install default-jdk-headless"),
+            Self::Jar => ("jar", "packs and unpacks jars", "sudo apt-get install default-jdk-headless"),
+            Self::Maven => ("mvn", "builds Maven projects", "sudo apt-get install maven"),
+            Self::Gradle => ("gradle", "builds Gradle projects that have no wrapper", "sudo apt-get install gradle"),
+            Self::SparkSubmit => ("spark-submit", "runs Spark jobs", "pip install pyspark"),
             Self::Z3 => ("z3", "solves for inputs", "sudo apt-get install z3"),
         };
         Description { name, purpose, install }
@@ -73,8 +81,9 @@ impl Tool {
         let name = self.description().name;
         let preferred = match self {
             Self::Javac => env::var_os("JAVA_HOME").map(|home| PathBuf::from(home).join("bin").join(name)),
+            Self::SparkSubmit => env::var_os("SPARK_HOME").map(|home| PathBuf::from(home).join("bin").join(name)),
             // Another JVM on the PATH may be too old for what this compiler writes.
-            Self::Java => {
+            Self::Java | Self::Jar => {
                 Self::Javac.path().ok().and_then(|javac| Some(javac.canonicalize().ok()?.with_file_name(name)))
             }
             _ => None,

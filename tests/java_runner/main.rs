@@ -1,7 +1,9 @@
 //! The Java executors, against the real JVM.
 
 mod building;
+mod launching;
 mod running;
+mod spark;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

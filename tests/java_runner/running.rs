@@ -76,6 +76,7 @@ fn every_way_to_end_is_as_in_a_real_jvm() {
     assert_eq!(java.ask(&["hook", "exit"]), ("hook\n".into(), End::Exit(7)));
     assert_eq!(java.ask(&["hook", "halt"]), ("".into(), End::Exit(7)));
     assert_eq!(java.ask(&["worker"]), ("late\n".into(), End::Exit(0)));
+    assert!(java.ask(&["byte"]).0.starts_with("line"), "the last byte is flushed or lost in both alike");
     assert_eq!(java.ask(&["handler"]).1, End::Exit(12));
     let abend = "java.lang.NumberFormatException: For input string: \"x\" at Behaviours.main(Behaviours.java:42)";
     assert_eq!(java.ask(&["throw"]).1, End::Abend(abend.into()));

@@ -1,12 +1,12 @@
 //! Prepares the program's compiled classes: redirects their calls and notes what they do.
 
 use std::fs;
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use super::class_file::{ClassFile, METHOD};
+use super::class_file::{CLASS, ClassFile, METHOD};
 use super::redirect::redirect;
 use crate::blocked::blocked;
 
@@ -19,13 +19,14 @@ pub struct Classes {
     /// It does something that only the end of a real JVM completes or undoes.
     pub needs_fresh_jvm: bool,
     pub asks_file_size: bool,
+    pub uses_spark: bool,
 }
 
 impl Classes {
-    /// Rewrites the class files in a folder of ours.
-    pub fn prepare(folder: &Path) -> Result<Self> {
+    /// Rewrites the class files in folders of ours.
+    pub fn prepare(folders: &[PathBuf]) -> Result<Self> {
         let mut classes = Self::default();
-        for entry in WalkDir::new(folder).sort_by_file_name() {
+        for entry in folders.iter().flat_map(|folder| WalkDir::new(folder).sort_by_file_name()) {
             let path = entry?.into_path();
             if path.extension().is_none_or(|extension| extension != "class") || !path.is_file() {
                 continue;
@@ -45,6 +46,8 @@ impl Classes {
         if class.has_main {
             self.mains.push((class.name.replace('/', "."), class.source_file.map(str::to_owned)));
         }
+        let mut used = class.constants(CLASS).filter_map(|(index, _)| class.class_name(index));
+        self.uses_spark |= used.any(|name| name.starts_with("org/apache/spark/"));
         for method in class.constants(METHOD).filter_map(|(index, _)| class.member(index, METHOD)) {
             match (method.class, method.name) {
                 ("java/lang/ProcessBuilder", _)

@@ -6,15 +6,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use encoding_rs::Encoding;
 
 use super::file_watch::FileWatch;
-use super::{Program, excerpt};
+use super::launch::{Harness, Workplace};
+use super::{Launch, Program, excerpt, spark};
 use crate::blocked::blocked;
-use crate::runner::process::{Child, Command, Reply, Status};
-use crate::runner::scratch::{Scratch, TempFolder, clear, read_output, stdin_bytes};
-use crate::runner::tools::Tool;
-use crate::scenario::{End, Executor, IoOperation, Outcome, Scenario};
+use crate::runner::process::{Child, Reply, Status};
+use crate::runner::scratch::{clear, read_output, stdin_bytes};
+use crate::scenario::{Channel, End, Executor, IoOperation, Outcome, Scenario};
 
 const WARM_START_LIMIT: Duration = Duration::from_secs(120);
 
@@ -40,10 +39,7 @@ pub struct JavaExecutor {
     /// First, so that it is killed before its folders are removed.
     jvm: Option<WarmJvm>,
     warm_attempts_left: u32,
-    program: Arc<Program>,
-    scratch: Scratch,
-    /// The files through which we talk to the harness, out of the program's sight.
-    control: TempFolder,
+    place: Workplace,
     last_run: LastRun,
 }
 
@@ -66,6 +62,7 @@ impl Executor for JavaExecutor {
                 self.warm_attempts_left = WARM_FAILURES_ALLOWED;
                 return self.finish(scenario, &watch, run);
             }
+            tracing::debug!("the warm JVM could not run a scenario, so a fresh one does");
             self.warm_attempts_left -= 1;
         }
         let watch = self.prepare(scenario)?;
@@ -75,15 +72,9 @@ impl Executor for JavaExecutor {
 }
 
 impl JavaExecutor {
-    pub(super) fn new(program: Arc<Program>, is_warm: bool) -> Result<Self> {
-        let mut executor = Self {
-            jvm: None,
-            warm_attempts_left: if is_warm { WARM_FAILURES_ALLOWED } else { 0 },
-            scratch: Scratch::new(&program.files)?,
-            control: TempFolder::in_memory()?,
-            last_run: LastRun::default(),
-            program,
-        };
+    pub(super) fn new(place: Workplace, is_warm: bool) -> Result<Self> {
+        let warm_attempts_left = if is_warm { WARM_FAILURES_ALLOWED } else { 0 };
+        let mut executor = Self { jvm: None, warm_attempts_left, place, last_run: LastRun::default() };
         executor.jvm = is_warm.then(|| executor.start_warm()).transpose()?;
         Ok(executor)
     }
@@ -92,50 +83,31 @@ impl JavaExecutor {
         &self.last_run
     }
 
-    fn control_file(&self, name: &str) -> PathBuf {
-        self.control.path().join(name)
+    fn program(&self) -> &Program {
+        &self.place.program
     }
 
-    fn java(&self, harness_class: &str) -> Result<Command> {
-        let config = &self.program.config;
-        let (language, country) = config.locale.split_once(['-', '_']).unwrap_or((&config.locale, ""));
-        let encodings = ["file", "stdin", "stdout", "stderr", "sun.stdout", "sun.stderr"];
-        let chooses_collector = config.jvm_options.iter().any(|option| option.ends_with("GC"));
-        Ok(Tool::Java
-            .command()?
-            .args(["-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Xmx1g", "-Xlog:disable"])
-            .args((!chooses_collector).then_some("-XX:+UseSerialGC"))
-            .args(encodings.map(|stream| format!("-D{stream}.encoding={}", config.encoding)))
-            .args([format!("-Duser.language={language}"), format!("-Duser.country={country}")])
-            .arg(format!("-Duser.timezone={}", config.time_zone))
-            .arg(format!("-Djava.io.tmpdir={}", self.control_file("tmp").display()))
-            .args(self.scratch.environment().iter().map(|(name, path)| format!("-D{name}={}", path.display())))
-            .args(&config.jvm_options)
-            .arg("-cp")
-            .arg(&self.program.class_path)
-            .arg(harness_class)
-            .arg(self.control.path())
-            .args([&self.program.main, &config.encoding])
-            .envs(self.scratch.environment())
-            // The JVM decodes paths by the locale.
-            .env("LC_ALL", "C.UTF-8")
-            .env_remove("_JAVA_OPTIONS")
-            .cwd(self.scratch.path())
-            .limit_files())
+    fn control_file(&self, name: &str) -> PathBuf {
+        self.place.control.path().join(name)
     }
 
     fn start_warm(&self) -> Result<WarmJvm> {
-        Ok(WarmJvm { child: self.java("cobolverify.WarmRun")?.start()?, is_ready: false })
+        Ok(WarmJvm { child: self.place.command(Harness::Warm, &Scenario::default())?.start()?, is_ready: false })
     }
 
     fn prepare(&self, scenario: &Scenario) -> Result<FileWatch> {
-        self.scratch.lay_out(scenario)?;
-        clear(self.control.path())?;
-        fs::create_dir(self.control_file("tmp"))?;
-        let clock = String::from_utf8_lossy(scenario.clock()).into_owned();
-        let parm = scenario.parm().map(|parm| decode(parm, &self.program.config.encoding));
-        fs::write(self.control_file("request"), encode_request(&[&[clock], parm.as_slice()]))?;
-        FileWatch::arm(&self.scratch, scenario, &self.control_file("tmp"))
+        self.place.scratch.lay_out(scenario)?;
+        clear(self.place.control.path())?;
+        fs::create_dir(self.place.temp_folder())?;
+        fs::write(self.control_file("request"), self.place.request(scenario)?)?;
+        FileWatch::arm(&self.place.scratch, scenario, &self.place.temp_folder())
+    }
+
+    fn stdin(&self, scenario: &Scenario) -> Result<Vec<u8>> {
+        match &self.program().stdin_from {
+            Some(file) => Ok(read_output(&self.place.scratch.path_of(file))?.unwrap_or_default()),
+            None => Ok(stdin_bytes(scenario)),
+        }
     }
 
     /// None if only a fresh JVM can tell the outcome: this one died, or may have run out of memory for its past.
@@ -145,9 +117,9 @@ impl JavaExecutor {
             return Ok(None);
         }
         jvm.is_ready = true;
-        fs::write(self.control_file("stdin"), stdin_bytes(scenario))?;
+        fs::write(self.control_file("stdin"), self.stdin(scenario)?)?;
         jvm.child.send(b"\n");
-        let (end, is_clean) = match jvm.child.read_line(Instant::now() + self.program.config.time_limit())? {
+        let (end, is_clean) = match jvm.child.read_line(Instant::now() + self.program().time_limit)? {
             Reply::TimeLimit => (End::TimeLimit, false),
             Reply::Ended => return Ok(None),
             Reply::Line(line) => match line.split_once(' ').map(|(code, state)| (code.parse::<i32>(), state)) {
@@ -165,9 +137,10 @@ impl JavaExecutor {
     }
 
     fn run_cold(&self, scenario: &Scenario) -> Result<Run> {
-        let limit = self.program.config.time_limit() + COLD_START_ALLOWANCE;
-        let finished = self.java("cobolverify.Harness")?.stdin(stdin_bytes(scenario)).time_limit(limit).run()?;
-        if !self.control_file("abend").exists() {
+        let limit = self.program().time_limit + COLD_START_ALLOWANCE;
+        let command = self.place.command(Harness::Cold, scenario)?;
+        let finished = command.stdin(self.stdin(scenario)?).time_limit(limit).run()?;
+        if !matches!(self.program().launch, Launch::Command) && !self.control_file("abend").exists() {
             let cause = format!("The Java does not start ({}):\n{}", finished.status, excerpt(&finished.text()));
             return Err(blocked(cause, "Check the settings under [java] in cobol-verify.toml."));
         }
@@ -191,41 +164,35 @@ impl JavaExecutor {
 
     /// Drops the random name of the scratch folder from a message.
     fn repeatable(&self, message: &str) -> String {
-        message.replace(&format!("{}/", self.scratch.path().display()), "")
+        message.replace(&format!("{}/", self.place.scratch.path().display()), "")
     }
 
     fn finish(&mut self, scenario: &Scenario, watch: &FileWatch, run: Run) -> Result<Outcome> {
-        // An unreadable file has size 0, so a program that goes by the size may succeed without one read.
-        let may_not_have_read = self.program.classes.asks_file_size
-            && run.end == End::Exit(0)
-            && scenario.fault.as_ref().is_some_and(|fault| fault.operation == IoOperation::Read);
+        let program = self.program();
+        let can_fire = scenario.fault.as_ref().is_some_and(|fault| {
+            let is_piped = program.stdin_from.iter().chain(&program.stdout_to).any(|file| file.dd == fault.file);
+            // An unreadable file has size 0, so a program that goes by the size may succeed without one read.
+            let may_not_have_read =
+                fault.operation == IoOperation::Read && program.may_ask_file_size() && run.end == End::Exit(0);
+            // To Spark, a folder or a file of size 0 is a sound, empty input.
+            let spark_is_immune = matches!(program.launch, Launch::Spark(..)) && fault.operation != IoOperation::Find;
+            !(is_piped || may_not_have_read || spark_is_immune)
+        });
         let stderr = &run.stderr[run.stderr.len().saturating_sub(STDERR_SHOWN)..];
-        self.last_run = LastRun {
-            fault_fired: watch.fault_was_reached() && !may_not_have_read,
+        let last_run = LastRun {
+            fault_fired: can_fire && watch.fault_was_reached(),
             unread_inputs: watch.unread_inputs(),
-            stderr: self.repeatable(&decode(stderr, &self.program.config.encoding)),
+            stderr: self.repeatable(&program.decode(stderr)),
         };
-        self.scratch.collect(run.stdout, run.end)
-    }
-}
-
-fn decode(bytes: &[u8], encoding: &str) -> String {
-    // The web's labels take ISO-8859-1 for Windows-1252.
-    match Encoding::for_label(encoding.as_bytes()).filter(|&known| known != encoding_rs::WINDOWS_1252) {
-        Some(known) => known.decode_without_bom_handling(bytes).0.into_owned(),
-        None => encoding_rs::mem::decode_latin1(bytes).into_owned(),
-    }
-}
-
-/// Lists of texts as `Harness.readTexts` reads them.
-fn encode_request(lists: &[&[String]]) -> Vec<u8> {
-    let mut request = Vec::new();
-    for list in lists {
-        request.extend((list.len() as u32).to_be_bytes());
-        for text in *list {
-            request.extend((text.len() as u32).to_be_bytes());
-            request.extend(text.as_bytes());
+        if matches!(program.launch, Launch::Spark(..)) {
+            spark::join_part_files(&self.place.scratch)?;
         }
+        let mut outcome = self.place.scratch.collect(run.stdout, run.end)?;
+        if let Some(file) = &program.stdout_to {
+            let stdout = outcome.outputs.insert(Channel::Stdout, Vec::new()).unwrap_or_default();
+            outcome.outputs.insert(file.channel(), stdout);
+        }
+        self.last_run = last_run;
+        Ok(outcome)
     }
-    request
 }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{excerpt, join_class_path};
+use super::project::{Project, read_text, unreadable};
+use super::{QUICK_START, excerpt, join_class_path, spark};
 use crate::blocked::blocked;
 use crate::config::JavaConfig;
 use crate::runner::tools::Tool;
@@ -17,48 +18,40 @@ const HARNESS: [(&str, &str); 3] = [
     ("WarmRun.java", include_str!("harness/WarmRun.java")),
 ];
 
-pub struct Sources {
-    pub files: Vec<PathBuf>,
-    /// Where the other classes that `files` use, and resources, are looked for.
-    pub root: PathBuf,
+/// The folder at which the package of a source file starts.
+pub fn source_root(file: &Path) -> Result<PathBuf> {
+    let text = read_text(file)?;
+    let package = text.lines().find_map(|line| line.trim().strip_prefix("package ")?.split(';').next());
+    let package: PathBuf = package.unwrap_or_default().split('.').map(str::trim).collect();
+    let folder = file.parent().unwrap_or(file);
+    let depth = if folder.ends_with(&package) { package.components().count() } else { 0 };
+    Ok(folder.ancestors().nth(depth).unwrap_or(folder).to_owned())
 }
 
-impl Sources {
-    pub fn of_file(file: &Path) -> Result<Self> {
-        let text = String::from_utf8_lossy(&fs::read(file)?).into_owned();
-        let package = text.lines().find_map(|line| line.trim().strip_prefix("package ")?.split(';').next());
-        let package: PathBuf = package.unwrap_or_default().split('.').map(str::trim).collect();
-        let folder = file.parent().unwrap_or(file);
-        let depth = if folder.ends_with(&package) { package.components().count() } else { 0 };
-        Ok(Self { files: vec![file.to_owned()], root: folder.ancestors().nth(depth).unwrap_or(folder).to_owned() })
-    }
-
-    /// Every source in the folder, but for tests and hidden folders.
-    pub fn of_folder(folder: &Path) -> Result<Self> {
-        let is_wanted = |entry: &DirEntry| {
-            let name = entry.file_name().to_string_lossy();
-            entry.depth() == 0
-                || !(name.starts_with('.') || name == "module-info.java" || entry.path().ends_with("src/test"))
-        };
-        let mut files = Vec::new();
-        for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted) {
-            let entry =
-                entry.map_err(|error| blocked(format!("Cannot read the Java: {error}."), "Check that path."))?;
-            if entry.file_type().is_file() && entry.path().extension().is_some_and(|extension| extension == "java") {
-                files.push(entry.into_path());
-            }
+/// Every source in a folder, but for tests and hidden folders.
+pub fn sources_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let is_wanted = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0
+            || !(name.starts_with('.') || name == "module-info.java" || entry.path().ends_with("src/test"))
+    };
+    let mut files = Vec::new();
+    for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+        let entry = entry.map_err(|error| unreadable(folder, error))?;
+        if entry.file_type().is_file() && entry.path().extension().is_some_and(|extension| extension == "java") {
+            files.push(entry.into_path());
         }
-        if files.is_empty() {
-            let cause = format!("{} holds no .java file.", folder.display());
-            return Err(blocked(cause, "Point --java-src at the translation's sources."));
-        }
-        Ok(Self { files, root: folder.to_owned() })
     }
+    if files.is_empty() {
+        let cause = format!("{} holds no .java file.", folder.display());
+        return Err(blocked(cause, "Point --java-src at the translation's sources, project or jar."));
+    }
+    Ok(files)
 }
 
-/// Compiles into `classes`, with our own files in `work`.
-pub fn compile(sources: &Sources, config: &JavaConfig, work: &Path, classes: &Path, log: &Path) -> Result<()> {
-    let mut files = sources.files.clone();
+/// Compiles the project's sources, if it has any, and the harness into `classes`. Our own files go in `work`.
+pub fn compile(project: &Project, config: &JavaConfig, work: &Path, classes: &Path, log: &Path) -> Result<()> {
+    let mut files = project.sources.clone();
     for (name, text) in HARNESS {
         fs::write(work.join(name), text)?;
         files.push(work.join(name));
@@ -67,14 +60,19 @@ pub fn compile(sources: &Sources, config: &JavaConfig, work: &Path, classes: &Pa
     let quoted =
         |path: &PathBuf| format!("\"{}\"\n", path.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""));
     fs::write(work.join("sources"), files.iter().map(quoted).collect::<String>())?;
-    let class_path = [&[classes.to_owned()], &config.class_path[..]].concat();
+    let mut libraries = [&project.classes[..], &config.class_path].concat();
+    if project.sources.iter().any(|file| read_text(file).is_ok_and(|text| text.contains("org.apache.spark."))) {
+        libraries.push(spark::home()?.join("jars/*"));
+    }
+    let encoding = config.source_encoding.as_ref().or(project.encoding.as_ref()).map_or("UTF-8", String::as_str);
+    let class_path = [&[classes.to_owned()], &libraries[..]].concat();
     let finished = Tool::Javac
         .command()?
-        .args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-J-XX:-UsePerfData", "-J-Duser.language=en"])
+        .args(QUICK_START.map(|option| format!("-J{option}")))
         // Inline concatenation needs no linking, which each fresh class loader would pay for again.
-        .args(["-g", "-nowarn", "-XDstringConcat=inline", "-encoding", &config.source_encoding])
+        .args(["-J-Duser.language=en", "-g", "-nowarn", "-XDstringConcat=inline", "-encoding", encoding])
         .args(config.class_path.is_empty().then_some("-proc:none"))
-        .args([Path::new("-d"), classes, Path::new("-sourcepath"), &sources.root])
+        .args([Path::new("-d"), classes, Path::new("-sourcepath"), project.source_root.as_deref().unwrap_or(classes)])
         .arg("-cp")
         .arg(join_class_path(&class_path)?)
         .args(&config.javac_options)

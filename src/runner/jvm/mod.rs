@@ -1,75 +1,182 @@
 //! Builds the Java once and runs scenarios on it, in a warm JVM or in a fresh one each.
 
+mod build_tool;
 mod class_file;
 mod classes;
+mod coverage;
 mod executor;
 mod file_watch;
+mod gradle;
+mod jar;
 mod javac;
+mod launch;
+mod maven;
+mod project;
 mod redirect;
+mod spark;
+mod template;
 
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
+use encoding_rs::Encoding;
 
-use self::classes::Classes;
+pub use self::coverage::{JavaCoverage, LineCoverage};
 pub use self::executor::{JavaExecutor, LastRun};
-use self::javac::Sources;
-use super::scratch::TempFolder;
+use self::launch::Workplace;
+use self::project::Compiled;
+use super::scratch::{TempFolder, stays_inside};
 use crate::blocked::blocked;
 use crate::config::JavaConfig;
-use crate::scenario::FileSpec;
+use crate::scenario::{FileSpec, Scenario};
 
+const TIME_LIMIT_SECONDS: f64 = 10.0;
+const SPARK_TIME_LIMIT_SECONDS: f64 = 120.0;
 const LINES_SHOWN: usize = 30;
 
-/// The compiled Java. Clones share it.
+/// Options for a JVM that lives briefly and, if killed, leaves no file.
+const QUICK_START: [&str; 3] = ["-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-XX:+UseSerialGC"];
+
+/// The Java, ready to run. Clones share it.
 #[derive(Debug, Clone)]
 pub struct JavaBuild(Arc<Program>);
 
 #[derive(Debug)]
 struct Program {
     config: JavaConfig,
+    source: PathBuf,
+    /// With the paths at which the Java expects them.
     files: Vec<FileSpec>,
-    class_path: OsString,
-    main: String,
-    classes: Classes,
+    stdin_from: Option<FileSpec>,
+    stdout_to: Option<FileSpec>,
+    launch: Launch,
+    time_limit: Duration,
     _folder: TempFolder,
 }
 
+#[derive(Debug)]
+enum Launch {
+    Jvm(Compiled),
+    Spark(Compiled, spark::Job),
+    Command,
+}
+
 impl JavaBuild {
-    /// Compiles outside the user's tree, and leaves the compiler's output in `log_dir`.
+    /// Builds outside the user's tree, and leaves the output of the tools in `log_dir`.
     pub fn compile(java_src: &Path, config: &JavaConfig, files: &[FileSpec], log_dir: &Path) -> Result<Self> {
-        let source = java_src.canonicalize().map_err(|error| {
-            blocked(format!("Cannot read {}: {error}.", java_src.display()), "Check the path given to --java-src.")
-        })?;
-        let sources = if source.is_dir() { Sources::of_folder(&source) } else { Sources::of_file(&source) }?;
+        let source = java_src.canonicalize().map_err(|error| project::unreadable(java_src, error))?;
+        let files = relocate(files, config)?;
+        let piped = |dd: &Option<String>| dd.as_ref().map(|dd| file_named(&files, dd).cloned()).transpose();
+        let (stdin_from, stdout_to) = (piped(&config.stdin_from)?, piped(&config.stdout_to)?);
+        template::check(config, &files)?;
         let folder = TempFolder::on_disk()?;
-        let class_folder = folder.path().join("classes");
-        fs::create_dir(&class_folder)?;
         fs::create_dir_all(log_dir)?;
-        javac::compile(&sources, config, folder.path(), &class_folder, &log_dir.join("javac.log"))?;
-        let classes = Classes::prepare(&class_folder)?;
-        let main = classes.main(config.main.as_deref(), source.file_name().and_then(|name| name.to_str()))?;
-        let class_path = join_class_path(&[&[class_folder], &config.class_path[..], &[sources.root]].concat())?;
-        let (config, files) = (config.clone(), files.to_vec());
-        Ok(Self(Arc::new(Program { config, files, class_path, main, classes, _folder: folder })))
+        let launch = if config.command.is_empty() {
+            let compiled = project::build(&source, config, folder.path(), log_dir)?;
+            match compiled.classes.uses_spark.then(|| spark::Job::pack(&compiled, folder.path())).transpose()? {
+                Some(job) => Launch::Spark(compiled, job),
+                None => Launch::Jvm(compiled),
+            }
+        } else {
+            Launch::Command
+        };
+        let usual_limit =
+            if matches!(launch, Launch::Spark(..)) { SPARK_TIME_LIMIT_SECONDS } else { TIME_LIMIT_SECONDS };
+        let time_limit = Duration::try_from_secs_f64(config.time_limit_seconds.unwrap_or(usual_limit))?;
+        let config = config.clone();
+        Ok(Self(Arc::new(Program {
+            config,
+            source,
+            files,
+            stdin_from,
+            stdout_to,
+            launch,
+            time_limit,
+            _folder: folder,
+        })))
     }
 
-    pub fn main_class(&self) -> &str {
-        &self.0.main
+    /// None for a configured command, whose clock is not ours to set either.
+    pub fn main_class(&self) -> Option<&str> {
+        self.0.compiled().map(|compiled| compiled.main.as_str())
     }
 
-    /// Runs scenarios in one JVM, which starts now, and again whenever a scenario has spoilt it.
+    /// For one scenario.
+    pub fn time_limit(&self) -> Duration {
+        self.0.time_limit
+    }
+
+    /// Runs scenarios in one JVM, which starts now, and again whenever a scenario has spoilt it. For a program that
+    /// cannot share a JVM, it is the same as [`JavaBuild::cold`].
     pub fn warm(&self) -> Result<JavaExecutor> {
-        JavaExecutor::new(self.0.clone(), !self.0.classes.needs_fresh_jvm)
+        JavaExecutor::new(Workplace::new(self.0.clone())?, self.0.can_stay_warm())
     }
 
     /// Runs each scenario in a fresh JVM.
     pub fn cold(&self) -> Result<JavaExecutor> {
-        JavaExecutor::new(self.0.clone(), false)
+        JavaExecutor::new(Workplace::new(self.0.clone())?, false)
     }
+
+    /// Runs the scenarios once more, under JaCoCo. No verdict should come from an instrumented run.
+    pub fn coverage<'a>(&self, scenarios: impl IntoIterator<Item = &'a Scenario>) -> Result<JavaCoverage> {
+        coverage::measure(&self.0, scenarios)
+    }
+}
+
+impl Program {
+    fn compiled(&self) -> Option<&Compiled> {
+        match &self.launch {
+            Launch::Jvm(compiled) | Launch::Spark(compiled, _) => Some(compiled),
+            Launch::Command => None,
+        }
+    }
+
+    fn is_on_cluster(&self) -> bool {
+        matches!(self.launch, Launch::Spark(..)) && !self.config.spark.is_local()
+    }
+
+    fn can_stay_warm(&self) -> bool {
+        self.compiled().is_some_and(|compiled| !compiled.classes.needs_fresh_jvm)
+            && !self.is_on_cluster()
+            && !self.config.environment.values().any(|value| template::varies(value))
+    }
+
+    /// What libraries and commands do is not known.
+    fn may_ask_file_size(&self) -> bool {
+        self.compiled().is_none_or(|compiled| compiled.classes.asks_file_size || !compiled.libraries.is_empty())
+    }
+
+    fn decode(&self, bytes: &[u8]) -> String {
+        // The web's labels take ISO-8859-1 for Windows-1252.
+        match Encoding::for_label(self.config.encoding.as_bytes()).filter(|&known| known != encoding_rs::WINDOWS_1252) {
+            Some(known) => known.decode_without_bom_handling(bytes).0.into_owned(),
+            None => encoding_rs::mem::decode_latin1(bytes).into_owned(),
+        }
+    }
+}
+
+fn relocate(files: &[FileSpec], config: &JavaConfig) -> Result<Vec<FileSpec>> {
+    let mut moved = files.to_vec();
+    for (dd, path) in &config.paths {
+        if !stays_inside(path) {
+            let cause = format!("`java.paths.{dd}` is {path:?}, which is outside the Java's working folder.");
+            return Err(blocked(cause, "Give a relative path with no `..`, or pass the file in `args`."));
+        }
+        let dd = &file_named(files, dd)?.dd;
+        moved.iter_mut().filter(|file| file.dd == *dd).for_each(|file| file.path.clone_from(path));
+    }
+    Ok(moved)
+}
+
+fn file_named<'a>(files: &'a [FileSpec], dd: &str) -> Result<&'a FileSpec> {
+    files.iter().find(|file| file.dd.eq_ignore_ascii_case(dd)).ok_or_else(|| {
+        let known = files.iter().map(|file| &*file.dd).collect::<Vec<_>>().join(", ");
+        blocked(format!("[java] names `{dd}`, which is not a file of the COBOL."), format!("Use one of: {known}."))
+    })
 }
 
 fn join_class_path(entries: &[PathBuf]) -> Result<OsString> {

@@ -13,11 +13,11 @@ import java.lang.reflect.Modifier;
 import java.nio.charset.Charset;
 import java.nio.charset.StandardCharsets;
 import java.time.ZoneId;
-import java.util.TimeZone;
 
 /** Starts the program under test for one scenario. As a main class it does so once, with the real streams and exit. */
 public final class Harness {
     private static final int CAUSES_SHOWN = 5;
+    private static final String NOT_THE_PROGRAM = "(java|javax|jdk|sun|com\\.sun|scala|org\\.apache|cobolverify)\\..*";
 
     private final File control;
     private final Method main;
@@ -27,7 +27,7 @@ public final class Harness {
     /** Takes the control folder, the main class and the encoding. */
     public static void main(String[] settings) throws Throwable {
         checkSettings(settings[2]);
-        new Harness(new File(settings[0]), settings[1], ClassLoader.getSystemClassLoader()).callMain();
+        new Harness(new File(settings[0]), settings[1], Harness.class.getClassLoader()).callMain();
     }
 
     /** The JVM would put UTF-8 and GMT in place of names that it does not know, and say nothing. */
@@ -37,7 +37,6 @@ public final class Harness {
         if (!zone.equals("UTC")) {
             ZoneId.of(zone);
         }
-        Hooks.zone = TimeZone.getDefault();
     }
 
     Harness(File control, String mainName, ClassLoader loader) throws IOException, ReflectiveOperationException {
@@ -45,6 +44,10 @@ public final class Harness {
         try (DataInputStream request = new DataInputStream(new FileInputStream(new File(control, "request")))) {
             Hooks.clock = readTexts(request)[0];
             args = readTexts(request);
+            String[] properties = readTexts(request);
+            for (int i = 0; i < properties.length; i += 2) {
+                System.setProperty(properties[i], properties[i + 1]);
+            }
         }
         mainClass = Class.forName(mainName, false, loader);
         main = findMain(mainClass);
@@ -100,13 +103,13 @@ public final class Harness {
         }
     }
 
-    /** One line for the exception and one for each cause, each with the nearest place outside the JDK. */
+    /** One line for the exception and one for each cause, each with the nearest place in the program. */
     private static String describe(Throwable thrown) {
         StringBuilder text = new StringBuilder();
         for (int depth = 0; thrown != null && depth < CAUSES_SHOWN; thrown = thrown.getCause(), depth++) {
             text.append(depth == 0 ? "" : "\ncaused by ").append(thrown);
             for (StackTraceElement frame : thrown.getStackTrace()) {
-                if (!frame.getClassName().matches("(java|javax|jdk|sun|com\\.sun|cobolverify)\\..*")) {
+                if (!frame.getClassName().matches(NOT_THE_PROGRAM)) {
                     text.append(" at ").append(frame.getClassName()).append('.').append(frame.getMethodName());
                     text.append('(').append(frame.getFileName()).append(':').append(frame.getLineNumber()).append(')');
                     break;

@@ -20,9 +20,9 @@ public final class Hooks {
 
     /** Null in a JVM that runs one scenario. */
     static volatile WarmRun warmRun;
-    /** The local time in {@link #zone}, as YYYYMMDDhhmmsscc. */
-    static volatile String clock;
-    static volatile TimeZone zone;
+    /** The local time in {@link #zone}, as YYYYMMDDhhmmsscc. The property serves Spark's remote executors. */
+    static volatile String clock = System.getProperty("cobolverify.clock");
+    static final TimeZone zone = TimeZone.getDefault();
 
     public static void exitSystem(int status) { exitRuntime(Runtime.getRuntime(), status); }
 
@@ -93,7 +93,9 @@ public final class Hooks {
     public static GregorianCalendar newGregorianCalendar() { return set(new GregorianCalendar()); }
     public static GregorianCalendar newGregorianCalendar(TimeZone z) { return set(new GregorianCalendar(z)); }
     public static GregorianCalendar newGregorianCalendar(Locale l) { return set(new GregorianCalendar(l)); }
-    public static GregorianCalendar newGregorianCalendar(TimeZone z, Locale l) { return set(new GregorianCalendar(z, l)); }
+    public static GregorianCalendar newGregorianCalendar(TimeZone z, Locale l) {
+        return set(new GregorianCalendar(z, l));
+    }
 
     private static <C extends Calendar> C set(C calendar) {
         calendar.setTimeInMillis(currentTimeMillisSystem());

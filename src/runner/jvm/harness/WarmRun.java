@@ -29,6 +29,7 @@ import java.util.concurrent.locks.LockSupport;
 public final class WarmRun extends Thread {
     private static final int MOST_PARKED_THREADS = 500;
     private static final int STREAM_BUFFER = 8192;
+    private static final boolean UNDER_SPARK = Boolean.getBoolean("SPARK_SUBMIT");
     private static final List<Thread> parked = new ArrayList<>();
 
     final List<Thread> shutdownHooks = new ArrayList<>();
@@ -38,7 +39,7 @@ public final class WarmRun extends Thread {
     private volatile int code;
     private boolean exiting;
 
-    /** Takes the control folder, the main class and the encoding. */
+    /** Takes the control folder, the main class, the encoding and the class path. */
     public static void main(String[] settings) throws Exception {
         Harness.checkSettings(settings[2]);
         File control = new File(settings[0]);
@@ -46,7 +47,8 @@ public final class WarmRun extends Thread {
         PrintStream replies = System.out;
         Properties properties = System.getProperties();
         Locale locale = Locale.getDefault();
-        String[] entries = System.getProperty("java.class.path").split(File.pathSeparator);
+        TimeZone zone = Hooks.zone;
+        String[] entries = settings[3].split(File.pathSeparator);
         URL[] classPath = new URL[entries.length];
         for (int i = 0; i < entries.length; i++) {
             classPath[i] = new File(entries[i]).toURI().toURL();
@@ -56,7 +58,7 @@ public final class WarmRun extends Thread {
             while (requests.read() >= 0) {
                 System.setProperties((Properties) properties.clone());
                 Locale.setDefault(locale);
-                TimeZone.setDefault(Hooks.zone);
+                TimeZone.setDefault(zone);
                 Thread.setDefaultUncaughtExceptionHandler(null);
                 reply(replies, runOnce(control, settings[1], settings[2], classPath));
             }
@@ -90,8 +92,30 @@ public final class WarmRun extends Thread {
             Hooks.warmRun = run;
             run.start();
             run.ended.await();
+            if (UNDER_SPARK) {
+                stopSpark();
+            }
+            if (Boolean.getBoolean("cobolverify.jacoco")) {
+                saveCoverage();
+            }
             return run.code + (run.isSpent() ? " spent" : " clean");
         }
+    }
+
+    /** Does what Spark's own shutdown hook would, for a job that leaves its context running. */
+    private static void stopSpark() throws ReflectiveOperationException {
+        Class<?> contexts = Class.forName("org.apache.spark.SparkContext$");
+        Object active = contexts.getMethod("getActive").invoke(contexts.getField("MODULE$").get(null));
+        Class<?> option = Class.forName("scala.Option");
+        if ((Boolean) option.getMethod("isDefined").invoke(active)) {
+            Object context = option.getMethod("get").invoke(active);
+            context.getClass().getMethod("stop").invoke(context);
+        }
+    }
+
+    private static void saveCoverage() throws ReflectiveOperationException {
+        Object agent = Class.forName("org.jacoco.agent.rt.RT").getMethod("getAgent").invoke(null);
+        Class.forName("org.jacoco.agent.rt.IAgent").getMethod("dump", boolean.class).invoke(agent, true);
     }
 
     private WarmRun(ThreadGroup threads, Harness harness) {
@@ -196,16 +220,18 @@ public final class WarmRun extends Thread {
         Runtime runtime = Runtime.getRuntime();
         synchronized (parked) {
             return parked.size() > MOST_PARKED_THREADS
-                    || runningThread(true) != null
+                    // Spark keeps pools of idle daemon threads.
+                    || !UNDER_SPARK && runningThread(true) != null
                     || !ForkJoinPool.commonPool().isQuiescent()
                     || runtime.totalMemory() - runtime.freeMemory() > runtime.maxMemory() / 2;
         }
     }
 
-    /** Loads the program anew, so that its static fields start afresh. Only the hooks are shared. */
+    /** Loads the program anew, so that its static fields start afresh. Only the hooks and Spark are shared. */
     private static final class ProgramLoader extends URLClassLoader {
         ProgramLoader(URL[] classPath) {
-            super(classPath, ClassLoader.getSystemClassLoader().getParent());
+            // Under Spark, the system class path holds Spark alone.
+            super(classPath, UNDER_SPARK ? getSystemClassLoader() : getSystemClassLoader().getParent());
         }
 
         @Override
