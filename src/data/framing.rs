@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-const DESCRIPTOR_LENGTH: usize = 4;
+pub const DESCRIPTOR_LENGTH: usize = 4;
 
 /// The most that is read in search of the end of one record.
 pub const MAX_RECORD_LENGTH: usize = 1 << 20;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::framing::Framing;
+use super::framing::{DESCRIPTOR_LENGTH, Framing};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -100,6 +100,6 @@ pub fn run<O: Observer>(
             (end, Some((stuck, machine.at)))
         }
     };
-    let outcome = Outcome { outputs: machine.take_outputs(), end };
+    let outcome = Outcome { outputs: machine.take_outputs(), end, ..Outcome::default() };
     Run { outcome, steps: machine.steps, stuck, doubtful: machine.doubtful, memory: machine.memory }
 }

@@ -169,7 +169,10 @@ pub fn describe(
         })
     });
     let shortest = records.iter().map(|&record| least_length(program, record)).min().unwrap_or(0);
-    let min_length = description.min_length.filter(|_| description.is_varying).unwrap_or(shortest).min(area.len());
+    let min_length = match description.is_varying {
+        Some(false) if select.organization != Organization::LineSequential => area.len(),
+        _ => description.min_length.filter(|&least| least > 0).unwrap_or(shortest).min(shortest),
+    };
     let mut file = File {
         name: name.word,
         module,

@@ -303,15 +303,16 @@ impl<'a, O: Observer> Machine<'a, O> {
             Some(OpenMode::Output | OpenMode::Extend) => is_new,
             _ => false,
         };
+        let is_lines = self.files.format(id) == RecordFormat::Lines;
+        let own = if file.is_variable || is_lines { self.locate(record)?.len() } else { file.area.length };
         let length = match &file.length_field {
-            Some(field) => self.read_number(field, true)?.value.to_integer() as usize,
-            None if file.is_variable => self.locate(record)?.len(),
-            None => file.area.length,
+            Some(field) => own.min(self.read_number(field, false)?.value.to_integer() as usize),
+            None => own,
         };
         Ok(match length {
             _ if !allowed => Err(if is_new { 48 } else { 49 }),
             _ if self.fails(id, IoOperation::Write) => Err(PERMANENT_ERROR),
-            _ if !(file.min_length..=file.area.length).contains(&length) => Err(44),
+            _ if length < file.min_length && !is_lines => Err(44),
             _ => Ok(file.area.address..file.area.address + length),
         })
     }

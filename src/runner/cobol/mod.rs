@@ -5,7 +5,7 @@ mod gcov;
 mod probes;
 mod render;
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
@@ -129,9 +129,12 @@ impl CobolExecutor<'_> {
         }
         for file in &program.files {
             let Some(spec) = file.dataset.and_then(|dataset| program.datasets[dataset].file_spec()) else { continue };
+            let least = if spec.format == RecordFormat::Lines { 0 } else { file.min_length };
             for module in [&program.modules[file.module].name, ""] {
                 let name = format!("CV_FILE_{}_{}", portable_word(module), portable_word(&file.name));
-                command = command.env(name.to_ascii_uppercase().replace('-', "_"), scratch.path_of(&spec));
+                let mut setting = OsString::from(format!("{least} "));
+                setting.push(scratch.path_of(&spec));
+                command = command.env(name.to_ascii_uppercase().replace('-', "_"), setting);
             }
             if let Some(fault) = scenario.fault.as_ref().filter(|fault| fault.file == spec.dd) {
                 command = command

@@ -19,7 +19,7 @@ static struct known {
     cob_file *file;
     const char *path;
     cob_field assign;
-    int is_changed;
+    int is_changed, is_print;
 } known[MAX_FILES];
 
 static const cob_field_attr text = {COB_TYPE_ALPHANUMERIC, 0, 0, 0, NULL};
@@ -47,6 +47,7 @@ static int is_keyed(cob_file *file) {
     return file->organization == COB_ORG_INDEXED || file->organization == COB_ORG_RELATIVE;
 }
 
+/* The least length of a record, which is zero for lines, then a space and the path. */
 static const char *setting(const char *module, const char *file) {
     char name[200];
     snprintf(name, sizeof name, "CV_FILE_%s_%s", module, file);
@@ -58,11 +59,16 @@ static struct known *find(cob_file *file) {
     struct known *entry = known;
     while (entry < known + MAX_FILES - 1 && entry->file && entry->file != file) entry++;
     if (entry->file != file || file->assign != &entry->assign) {
-        const char *path = setting(cob_get_global_ptr()->cob_current_module->module_name, file->select_name);
+        const char *found = setting(cob_get_global_ptr()->cob_current_module->module_name, file->select_name);
         char *real = NULL;
         entry->file = file;
-        entry->path = path ? path : setting("", file->select_name);
-        if (!entry->path || asprintf(&real, "%s%s", entry->path, is_keyed(file) ? ".keyed" : "") < 0) return entry;
+        entry->path = NULL;
+        if (!found && !(found = setting("", file->select_name))) return entry;
+        size_t least = strtoul(found, NULL, 10);
+        entry->path = strchr(found, ' ') + 1;
+        entry->is_print = !least && file->organization == COB_ORG_SEQUENTIAL;
+        if (least) file->record_min = least;
+        if (asprintf(&real, "%s%s", entry->path, is_keyed(file) ? ".keyed" : "") < 0) return entry;
         entry->assign = (cob_field){strlen(real), (unsigned char *)real, &text};
         file->assign = &entry->assign;
     }
@@ -169,11 +175,28 @@ void cob_read(cob_file *file, cob_field *key, cob_field *status, const int optio
 void cob_read_next(cob_file *file, cob_field *status, const int options) {
     FORWARD(cob_read_next, "Read", file, status, options);
 }
+
+/* A fixed file takes its whole record area, whichever record is named. */
+static cob_field as_written(cob_file *file, cob_field *record) {
+    int is_fixed = file->record_min == file->record_max && !find(file)->is_print;
+    return (cob_field){is_fixed ? file->record_max : record->size, record->data, record->attr};
+}
+
 void cob_write(cob_file *file, cob_field *record, const int options, cob_field *status, const unsigned int page) {
-    FORWARD(cob_write, "Write", file, record, options, status, page);
+    cob_field written = as_written(file, record);
+    size_t least = file->record_min, most = file->record_max;
+    /* libcob puts a header before a record whose length can vary, even in a report. */
+    if (find(file)->is_print) {
+        size_t wanted = file->variable_record ? (size_t)cob_get_int(file->variable_record) : written.size;
+        file->record_min = file->record_max = wanted < written.size ? wanted : written.size;
+    }
+    FORWARD(cob_write, "Write", file, &written, options, status, page);
+    file->record_min = least;
+    file->record_max = most;
 }
 void cob_rewrite(cob_file *file, cob_field *record, const int options, cob_field *status) {
-    FORWARD(cob_rewrite, "Write", file, record, options, status);
+    cob_field written = as_written(file, record);
+    FORWARD(cob_rewrite, "Write", file, &written, options, status);
 }
 void cob_delete(cob_file *file, cob_field *status) { FORWARD(cob_delete, "Write", file, status); }
 

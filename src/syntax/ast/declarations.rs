@@ -91,7 +91,8 @@ pub struct FileDescription {
     pub is_global: bool,
     pub min_length: Option<usize>,
     pub max_length: Option<usize>,
-    pub is_varying: bool,
+    /// Absent when no clause says so, and the lengths of the records decide.
+    pub is_varying: Option<bool>,
     pub length_field: Option<Name>,
     pub linage: Option<Linage>,
     pub entries: Vec<Entry>,

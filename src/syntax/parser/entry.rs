@@ -135,7 +135,7 @@ pub fn file_description(start: In) -> Parsed<FileDescription> {
         if let Some(rest) = input.after("DATA|LABEL RECORD|RECORDS") {
             input = rest;
         } else if let Some(rest) = input.after("RECORDING [MODE] [IS]") {
-            file.is_varying |= rest.sees("V|VARIABLE");
+            file.is_varying = Some(!rest.sees("F|FIXED"));
             input = rest;
         } else if let Some(rest) = input.after("RECORD [IS] [CONTAINS]") {
             let (rest, varying) = rest.flag("VARYING [IN] [SIZE] [FROM]");
@@ -143,8 +143,9 @@ pub fn file_description(start: In) -> Parsed<FileDescription> {
             let (rest, (first, second, (), length_field)) =
                 (opt(integer), opt(preceded(keyword("TO"), integer)), keyword("[CHARACTERS]"), depending_on)
                     .parse(rest)?;
-            file.is_varying |= varying || second.is_some_and(|max| Some(max) != first);
-            (file.min_length, file.max_length) = (first, if varying { second } else { second.or(first) });
+            let is_range = varying || second.is_some();
+            (file.min_length, file.max_length) = if is_range { (first, second) } else { (None, first) };
+            file.is_varying = file.is_varying.or((is_range || first != Some(0)).then_some(is_range));
             (input, file.length_field) = (rest, length_field);
         } else if let Some(rest) = input.after("LINAGE [IS]") {
             let part = |pattern| opt(preceded(keyword(pattern), operand));
