@@ -31,7 +31,9 @@ impl Row<'_> {
     pub fn show_whole(self, rules: &Rules) -> Value {
         let strays =
             self.misfits.iter().filter(|misfit| misfit.range.is_empty()).filter_map(|misfit| misfit.text.clone());
-        let parts: Vec<String> = [show_text(trim_spaces(self.bytes), rules)].into_iter().chain(strays).collect();
+        let text = trim_spaces(self.bytes);
+        let own = if text.is_empty() { "a blank record".into() } else { show_text(text, rules) };
+        let parts: Vec<String> = [own].into_iter().chain(strays).collect();
         Value::new(parts.join(" and "), self.bytes)
     }
 }

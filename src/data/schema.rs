@@ -33,6 +33,8 @@ struct Named {
     lineage: Vec<(ItemId, String)>,
     /// The items that these redefine.
     redefined: Vec<String>,
+    /// The groups around it, from the inside out.
+    groups: Vec<String>,
 }
 
 /// The same for `ACCT-CURR-BAL`, `acctCurrBal` and `acct_curr_bal`.
@@ -64,7 +66,8 @@ impl Schema {
                 let indexes = by_name.entry(name.clone()).or_default();
                 indexes.extend(Some(fields.len()).filter(|index| indexes.last() != Some(index)));
             }
-            fields.push(Named { field: field.clone(), lineage, redefined });
+            let groups = tree.lineage(field.item).skip(1).filter_map(|id| tree[id].entry.name.clone()).collect();
+            fields.push(Named { field: field.clone(), lineage, redefined, groups });
         }
         let width = layouts.iter().map(Layout::end).max().unwrap_or(0);
         let is_plain =
@@ -155,6 +158,13 @@ impl Schema {
             found.extend(inside.first().map(|_| (0, inside.iter().map(|named| &named.field).collect())));
         }
         found.into_iter().map(|(_, fields)| fields).collect()
+    }
+
+    /// The innermost group that tells the field from others of its name.
+    pub(super) fn qualifier(&self, field: &Field) -> Option<&str> {
+        let mut namesakes = self.by_name.get(&simplified(&field.name))?.iter().map(|&index| &self.fields[index]);
+        let groups = &namesakes.find(|named| named.field.id() == field.id())?.groups;
+        groups.iter().find(|group| self.matches(&format!("{} OF {group}", field.name)).len() == 1).map(String::as_str)
     }
 
     pub fn has(&self, name: &str) -> bool {

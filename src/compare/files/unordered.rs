@@ -89,7 +89,7 @@ pub struct Unmatched {
 
 fn no_room(error: io::Error) -> Error {
     let cause = format!("Cannot use the temporary folder {}: {error}.", std::env::temp_dir().display());
-    blocked(cause, "Set TMPDIR to a folder with 150 bytes of room for each record.")
+    blocked(cause, "Set TMPDIR to a folder with 250 bytes of room for each pair of records.")
 }
 
 /// The next entries of both sides if they have the same hash, or else the lesser.

@@ -151,6 +151,7 @@ impl Columns {
     }
 
     /// The fields as they are written: under their mapped or styled names, a mapped group as one.
+    /// A name that several have comes after that of its group.
     pub fn written<'a>(&self, fields: impl IntoIterator<Item = &'a Field>) -> Vec<(Field, String)> {
         let mut written: Vec<(Field, String)> = Vec::new();
         for field in fields.into_iter().filter(|field| !field.is_filler()) {
@@ -160,6 +161,15 @@ impl Columns {
                 Some(renamed) => written.push(renamed.clone()),
                 None if written.last().is_some_and(|last| self.mapped_name(&last.0).is_some() && is_inside(last)) => {}
                 None => written.push((field.clone(), styled(&field.name, self.style))),
+            }
+        }
+        let mut uses = FxHashMap::<String, usize>::default();
+        written.iter().for_each(|(_, name)| *uses.entry(name.clone()).or_default() += 1);
+        for (field, name) in
+            written.iter_mut().filter(|(field, name)| uses[name] > 1 && self.mapped_name(field).is_none())
+        {
+            if let Some(group) = self.schema.qualifier(field) {
+                *name = format!("{}.{name}", styled(group, self.style));
             }
         }
         written

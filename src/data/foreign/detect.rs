@@ -92,7 +92,8 @@ pub fn detect(path: &Path, head: &[u8], size: u64, schema: &Arc<Schema>, mut con
             "Convert it to JSON Lines, as `jq -c '.[]'` does.",
         );
     }
-    if is_plain_text && format != FileFormat::Fixed && text.contains(&b'\r') && !text.contains(&b'\n') {
+    let may_be_fixed = format == FileFormat::Fixed && size.is_multiple_of(length as u64);
+    if is_plain_text && !may_be_fixed && text.contains(&b'\r') && !text.contains(&b'\n') {
         return refuse("has lines that end in CR alone", "Save it with LF or CRLF line ends.");
     }
     Ok(FileConfig { format: Some(format), ..config })

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use rustc_hash::FxHashMap;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
@@ -64,10 +65,16 @@ fn add<'a>(path: String, json: &'a str, depth: usize, flat: &mut (Vec<String>, V
     Some(())
 }
 
-/// The object that has these values, each of which is JSON already.
+/// The object that has these values, each of which is JSON already. Values with the same path form an array.
 pub fn nest<'a>(values: impl Iterator<Item = (&'a str, String)>) -> String {
+    let values: Vec<_> = values.collect();
+    let mut uses = FxHashMap::<&str, (usize, usize)>::default();
+    values.iter().for_each(|(path, _)| uses.entry(path).or_default().0 += 1);
     let mut root = Value::Object(Map::new());
     for (path, json) in values {
+        let (count, done) = uses.entry(path).or_default();
+        let path = if *count > 1 { format!("{path}.{done}") } else { path.into() };
+        *done += 1;
         *path.split('.').fold(&mut root, |outer, key| {
             if !outer.is_object() {
                 *outer = Value::Object(Map::new());
