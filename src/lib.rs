@@ -20,4 +20,6 @@ pub mod compare;
 
 pub mod model;
 
+pub mod hina;
+
 pub mod runner;

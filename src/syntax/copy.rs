@@ -97,8 +97,12 @@ impl Expander<'_> {
             places = places.iter().map(|place| place.join(unquoted(library))).chain(places.clone()).collect();
         }
         let hint = "name its file or folder with --copybook";
-        let path = find_member(&name, &places, &COPY_EXTENSIONS)
-            .ok_or_else(|| error(format!("copybook {name} was not found"), hint))?;
+        let path = match find_member(&name, &places, &COPY_EXTENSIONS) {
+            Some(path) => path,
+            // What uses its names is then not understood, but the program can still be analysed.
+            None if is_system_copybook(&name) => return Ok(Vec::new()),
+            None => return Err(error(format!("copybook {name} was not found"), hint)),
+        };
         let path = path.strip_prefix(".").unwrap_or(&path);
         let file = self.sources.load(path, self.options.encoding).map_err(|cause| error(cause.to_string(), hint))?;
         if self.open_files.contains(&file) {
@@ -111,6 +115,12 @@ impl Expander<'_> {
         let words = self.file(file, self.sources.files[from].format);
         Ok(replace(words, &rules))
     }
+}
+
+/// Whether a copybook comes with CICS or Db2, and so is no part of a project's sources.
+fn is_system_copybook(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    name.starts_with("DFH") || matches!(name.as_str(), "SQLCA" | "SQLDA")
 }
 
 /// The words up to the period that ends a COPY or REPLACE statement.

@@ -1,0 +1,356 @@
+//! Validation: class and range tests send a record to an error output.
+
+use std::sync::Arc;
+
+use super::key_break::Breaks;
+use crate::data::trim_spaces;
+use crate::hina::catalogue::Category;
+use crate::hina::checklist::Checklist;
+use crate::hina::classify::Candidate;
+use crate::hina::draft::{Corpus, Draft};
+use crate::hina::key::{Part, Rank};
+use crate::hina::survey::{Fork, Region, Survey, overlap};
+use crate::hina::trace::{Event, Trace};
+use crate::program::ir::{Check, Class, Op, Test, Value};
+use crate::program::{Origin, OutcomeId};
+use crate::scenario::{Record, Scenario};
+
+/// How many passing and failing records a template crosses.
+const MAX_EXAMPLES: usize = 4;
+const HALF_WIDTH_KANA: u8 = 0xB1;
+
+#[derive(Clone)]
+struct Rule {
+    at: usize,
+    side: usize,
+    fails: OutcomeId,
+    fields: Vec<Origin>,
+    /// What runs when it fails.
+    region: Region,
+    /// The statements that then report it.
+    reports: Region,
+    tests_class: bool,
+    tests_width: bool,
+}
+
+impl Rule {
+    fn shares_field(&self, other: &Self) -> bool {
+        self.fields.iter().any(|a| other.fields.iter().any(|b| a.dataset == b.dataset && overlap(&a.range, &b.range)))
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Checks {
+    rules: Vec<Rule>,
+    /// The statements that write a record that has passed.
+    accepts: Region,
+}
+
+/// Whether a check tells one-byte characters from Japanese two-byte ones.
+fn tests_width(check: &Check) -> bool {
+    let is_boundary =
+        |value: &Value| value.constant().is_some_and(|each| matches!(each.bytes[..], [0x0E | 0x0F | 0x7E..=0xFE]));
+    matches!(&check.test, Test::Class(class @ Class::Characters(_)) if class.contains(HALF_WIDTH_KANA))
+        || check.right().is_some_and(is_boundary)
+}
+
+impl Checks {
+    /// `choices` are the decisions on input values.
+    pub fn find<'p>(survey: &Survey<'p>, choices: &[Fork<'p>], breaks: &Breaks) -> Self {
+        let is_choice = |at: &usize| choices.binary_search_by_key(at, |fork| fork.at).is_ok();
+        let rule = |fork: &Fork<'p>| {
+            let checks = fork.checks();
+            let outside_class =
+                checks.iter().find(|(check, _)| matches!(check.test, Test::Class(_))).map(|(_, side)| 1 - side);
+            let tests_width = checks.iter().any(|(check, _)| tests_width(check));
+            let sides = survey.sides(fork);
+            let complains = |side: usize| {
+                let region = &sides[side];
+                let computes = |&at: &usize| matches!(survey.op(at), Op::Compute(each) if each.value.constant().is_none() && survey.sums.iter().all(|sum| sum.at != at));
+                if region.iter().any(|at| is_choice(at) || computes(at)) {
+                    return None;
+                }
+                let reports: Region =
+                    survey.with_consequences(region).into_iter().filter(|&at| survey.is_output(at)).collect();
+                let shows_text = |&at: &usize| matches!(survey.op(at), Op::Display { values, .. } if values.iter().any(|each| each.constant().is_some()));
+                let is_marked = !messages(survey, region).is_empty() || region.iter().any(shows_text);
+                let is_class = outside_class == Some(side);
+                (is_marked && !reports.is_empty() || is_class && (is_marked || !reports.is_empty())).then(|| Rule {
+                    at: fork.at,
+                    side,
+                    fails: fork.decision.outcomes.start + side,
+                    fields: survey.sources(fork.places()),
+                    region: region.clone(),
+                    reports,
+                    tests_class: is_class || tests_width,
+                    tests_width,
+                })
+            };
+            match [complains(0), complains(1)] {
+                [Some(a), Some(b)] => [a, b].into_iter().find(|rule| Some(rule.side) == outside_class),
+                [a, b] => a.or(b),
+            }
+        };
+        let all: Vec<_> = choices.iter().filter_map(rule).collect();
+        // One range test alone is a filter; an error output is one that several tests share.
+        let is_shared = |rule: &Rule| {
+            all.iter().any(|other| other.at != rule.at && other.reports.iter().any(|at| rule.reports.contains(at)))
+        };
+        let has_class = all.iter().any(|rule| rule.tests_class);
+        let is_repeat = |rule: &Rule| breaks.repeats.iter().any(|each| each.at == rule.at);
+        let mut rules: Vec<_> = all
+            .iter()
+            .filter(|rule| rule.tests_class || is_shared(rule) || has_class && is_repeat(rule))
+            .cloned()
+            .collect();
+        // A test of a flag that a routine has worked out is a check too, if it gives its own message in the same way.
+        let used: Vec<_> = rules.iter().flat_map(|rule| messages(survey, &rule.region)).collect();
+        let others = survey.forks.iter().filter(|fork| !used.is_empty() && !fork.is_loop() && !is_choice(&fork.at));
+        let flagged =
+            others.filter(|fork| fork.places().iter().all(|place| !used.contains(&place.address))).filter_map(rule);
+        let gives_message =
+            |rule: &Rule| messages(survey, &rule.region).iter().any(|each| used.contains(each)) && is_shared(rule);
+        rules.extend(flagged.filter(gives_message).collect::<Vec<_>>());
+        rules.sort_by_key(|rule| rule.at);
+        let is_report = |at: &usize| rules.iter().any(|rule| rule.reports.contains(at));
+        let copies_input = |at: &usize| {
+            survey.writes(*at).is_some_and(|file| !survey.origins(&survey.program.files[file].area).is_empty())
+        };
+        let accepts = (0..survey.program.code.len()).filter(|at| copies_input(at) && !is_report(at)).collect();
+        Self { rules, accepts }
+    }
+
+    pub fn len(&self) -> usize {
+        self.rules.len()
+    }
+
+    pub fn includes(&self, at: usize) -> bool {
+        self.rules.iter().any(|rule| rule.at == at)
+    }
+
+    pub fn tests_class(&self) -> bool {
+        self.rules.iter().any(|rule| rule.tests_class)
+    }
+
+    pub fn candidate(&self, survey: &Survey, breaks: &Breaks) -> Option<Candidate> {
+        let subtype = match self.rules.iter().any(|rule| rule.tests_width) {
+            true => "half-width",
+            false if breaks.repeats.is_empty() => "without-duplicates",
+            false => "with-duplicates",
+        };
+        let findings = self.rules.iter().map(|rule| (rule.at, "a record that fails this test is reported".to_owned()));
+        (!self.rules.is_empty())
+            .then(|| Candidate::new(survey.program, (Category::Validation, subtype), true, findings))
+    }
+
+    fn failures(&self, turn: &[Event]) -> Vec<&Rule> {
+        let fails =
+            |rule: &&Rule| turn.iter().any(|event| matches!(event, Event::Decided(outcome) if *outcome == rule.fails));
+        self.rules.iter().filter(fails).collect()
+    }
+
+    /// The turns in which a record passed the checks that it met, and was then accepted.
+    fn passes<'t>(&self, trace: &'t Trace) -> Vec<&'t [Event]> {
+        let tests: Vec<_> = self.rules.iter().map(|rule| rule.at).collect();
+        let (mut passed, mut last_clean) = (Vec::new(), None);
+        for turn in trace.turns() {
+            if turn.iter().any(|event| event.is_any_of(&tests)) {
+                last_clean = self.failures(turn).is_empty().then_some(turn);
+            }
+            if self.accepts.is_empty() || turn.iter().any(|event| event.is_any_of(&self.accepts)) {
+                passed.extend(last_clean.take());
+            }
+        }
+        passed
+    }
+
+    /// Some records of the corpus that fail a rule.
+    fn failing<'c>(&self, corpus: &'c Corpus, rule: &Rule) -> Vec<Example<'c>> {
+        let fails = |turn: &&[Event]| {
+            turn.iter().any(|event| matches!(event, Event::Decided(outcome) if *outcome == rule.fails))
+        };
+        corpus
+            .traces
+            .iter()
+            .filter_map(|trace| Example::of(trace, trace.turns().find(fails)?))
+            .take(MAX_EXAMPLES)
+            .collect()
+    }
+
+    fn passing<'c>(&self, corpus: &'c Corpus) -> Vec<Example<'c>> {
+        corpus
+            .traces
+            .iter()
+            .filter_map(|trace| Example::of(trace, self.passes(trace).first()?))
+            .take(MAX_EXAMPLES)
+            .collect()
+    }
+
+    /// Failing records as they are, and passing records with one field of a failing one.
+    fn drafts_alone(&self, corpus: &Corpus, rule: &Rule) -> Vec<Scenario> {
+        let (failing, passing) = (self.failing(corpus, rule), self.passing(corpus));
+        let mut scenarios: Vec<_> = failing.iter().map(|each| each.trace.scenario.clone()).collect();
+        for (bad, good) in failing.iter().flat_map(|bad| passing.iter().map(move |good| (bad, good))) {
+            let fields = corpus.program.datasets[bad.dataset].layout.all_fields();
+            let each = fields
+                .iter()
+                .filter(|_| rule.fields.is_empty())
+                .map(|field| vec![Origin { dataset: bad.dataset, range: field.range() }]);
+            let choices = [rule.fields.clone()]
+                .into_iter()
+                .chain(rule.fields.iter().map(|field| vec![field.clone()]))
+                .chain(each);
+            scenarios.extend(choices.map(|fields| good.changed(|record| bad.copy(&fields, record))));
+            let others =
+                self.rules.iter().filter(|other| !other.shares_field(rule)).flat_map(|other| other.fields.clone());
+            scenarios.push(bad.changed(|record| good.copy(&others.collect::<Vec<_>>(), record)));
+        }
+        scenarios
+    }
+
+    /// The pairs of rules on different fields of which the second is still tested after the first has failed.
+    fn independent(&self, survey: &Survey) -> Vec<[usize; 2]> {
+        let mut pairs = Vec::new();
+        for (first, rule) in self.rules.iter().enumerate().filter(|(_, rule)| !rule.fields.is_empty()) {
+            let Some(fork) = survey.fork(rule.at).filter(|_| pairs.len() < MAX_EXAMPLES) else { break };
+            let later = survey.after(fork.next[rule.side], &survey.flags(&rule.region), |at| {
+                survey.reads(at).is_some() || at == rule.at
+            });
+            let follows =
+                |other: &Rule| later.contains(&other.at) && !other.fields.is_empty() && !other.shares_field(rule);
+            pairs.extend(self.rules.iter().position(follows).map(|second| [first, second]));
+        }
+        pairs
+    }
+
+    pub fn require(&self, survey: &Survey, breaks: &Breaks, list: &mut Checklist) {
+        let Some(at) = self.rules.first().map(|rule| rule.at) else { return };
+        let (program, shared) = (survey.program, Arc::new(self.clone()));
+        list.watch(self.accepts.clone());
+        let judged = shared.clone();
+        list.add(program, "VL-N001", at, "a record passes every check")
+            .when(move |trace| !judged.passes(trace).is_empty())
+            .by(|draft| vec![draft.scenario()]);
+        for (index, rule) in self.rules.iter().enumerate() {
+            let (judged, built) = (shared.clone(), shared.clone());
+            let outcome = &program.outcomes[rule.fails];
+            let description = format!("a record fails only at `{}`", program.decisions[outcome.decision].text);
+            let item = list.add(program, "VL-A001", rule.at, description);
+            (item.needs, item.span) = (Some(rule.fails), program.decisions[outcome.decision].span);
+            item.when(move |trace| {
+                let rule = &judged.rules[index];
+                // One wrong value can fail several tests of its field.
+                let is_alone = |failed: Vec<&Rule>| {
+                    failed.iter().any(|each| each.at == rule.at)
+                        && failed.iter().all(|each| each.at == rule.at || each.shares_field(rule))
+                };
+                trace.turns().any(|turn| is_alone(judged.failures(turn)))
+            })
+            .by(move |draft| once(draft, || built.drafts_alone(draft.corpus, &built.rules[index])));
+        }
+        let (judged, built, pairs) = (shared.clone(), shared.clone(), self.independent(survey));
+        list.add(program, "VL-A002", at, "a record fails the checks of several fields")
+            .unless(pairs.is_empty().then_some("no other field is checked once one has failed"))
+            .when(move |trace| {
+                let has_two = |failed: Vec<&Rule>| {
+                    failed.iter().any(|a| failed.iter().any(|b| a.at != b.at && !a.shares_field(b)))
+                };
+                trace.turns().any(|turn| has_two(judged.failures(turn)))
+            })
+            .by(move |draft| {
+                let crossed = |&[first, second]: &[usize; 2]| {
+                    let [hosts, donors] = [first, second].map(|rule| built.failing(draft.corpus, &built.rules[rule]));
+                    let fields = &built.rules[second].fields;
+                    hosts
+                        .iter()
+                        .flat_map(|host| donors.iter().map(|donor| host.changed(|record| donor.copy(fields, record))))
+                        .collect::<Vec<_>>()
+                };
+                once(draft, || pairs.iter().flat_map(crossed).collect())
+            });
+        let checked = self
+            .rules
+            .iter()
+            .flat_map(|rule| &rule.fields)
+            .map(|field| field.dataset)
+            .find(|each| survey.streams().contains(each));
+        let key = breaks.repeats.first().map(|repeat| repeat.key.clone());
+        let Some(dataset) = key.as_ref().map(|key| key.dataset).or(checked) else { return };
+        let parts = key.map_or_else(
+            || Part::all_in(program, &Origin { dataset, range: 0..program.datasets[dataset].max_length() }),
+            |key| key.parts,
+        );
+        let key = crate::hina::key::Key { dataset, parts };
+        let (built, unique) = (key.clone(), key.uniqueness(program));
+        list.add(program, "VL-A003", at, format!("two adjacent records of {} are duplicates", survey.name(dataset)))
+            .unless(unique)
+            .when(move |trace| {
+                trace.records_read(dataset).windows(2).any(|pair| key.value(&pair[0]) == key.value(&pair[1]))
+            })
+            .by(move |draft| {
+                let twice = |example: Example| {
+                    let mut scenario = example.trace.scenario.clone();
+                    let records = scenario.inputs.get_mut(&draft.corpus.program.datasets[dataset].channel)?;
+                    records.insert(example.record, records.get(example.record)?.clone());
+                    Some(scenario)
+                };
+                let passing = shared
+                    .passing(draft.corpus)
+                    .into_iter()
+                    .filter(|each| each.dataset == dataset && draft.corpus.program.datasets[dataset].keys.is_empty());
+                passing
+                    .filter_map(twice)
+                    .chain([draft.with(dataset, 2, |_, record| built.set(record, Rank::Nth(1)))])
+                    .collect()
+            });
+    }
+}
+
+/// A template that draws on the whole corpus has nothing to add for a second base.
+fn once(draft: &Draft, scenarios: impl FnOnce() -> Vec<Scenario>) -> Vec<Scenario> {
+    if matches!(draft.pick, crate::hina::draft::Pick::Varied) { scenarios() } else { Vec::new() }
+}
+
+/// The addresses to which a region moves a constant other than blanks or zero.
+fn messages(survey: &Survey, region: &[usize]) -> Vec<usize> {
+    let is_message = |value| survey.fixed_bytes(value).is_some_and(|bytes| !matches!(trim_spaces(bytes), [] | [b'0']));
+    survey.flags(region).into_iter().filter(|(_, value)| is_message(value)).map(|(target, _)| target.address).collect()
+}
+
+/// One record of a scenario of the corpus.
+struct Example<'c> {
+    trace: &'c Trace<'c>,
+    dataset: usize,
+    record: usize,
+}
+
+impl<'c> Example<'c> {
+    fn of(trace: &'c Trace, turn: &[Event]) -> Option<Self> {
+        turn.iter().find_map(|event| match *event {
+            Event::Read { dataset, record } => Some(Self { trace, dataset, record }),
+            _ => None,
+        })
+    }
+
+    fn changed(&self, change: impl FnOnce(&mut Record)) -> Scenario {
+        let mut scenario = self.trace.scenario.clone();
+        let dataset = &self.trace.program.datasets[self.dataset];
+        let records = scenario.inputs.entry(dataset.channel.clone()).or_default();
+        if !dataset.keys.is_empty() {
+            // A changed key could be out of order among the others.
+            *records = vec![records.swap_remove(self.record)];
+        }
+        let last = records.len() - 1;
+        change(&mut records[self.record.min(last)]);
+        scenario
+    }
+
+    fn copy(&self, fields: &[Origin], record: &mut Record) {
+        for field in fields.iter().filter(|field| field.dataset == self.dataset) {
+            let own = self.trace.records(self.dataset)[self.record].get(field.range.clone());
+            if let Some((own, target)) = own.zip(record.get_mut(field.range.clone())) {
+                target.copy_from_slice(own);
+            }
+        }
+    }
+}
