@@ -5,9 +5,9 @@
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::Path;
-use std::process::Command;
 use std::time::Instant;
 
+use assert_cmd::Command;
 use cobol_verify::encoding::{CP037, invert};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;

@@ -88,7 +88,8 @@ impl Change<'_> {
 
 fn show_text(bytes: &[u8], rules: &Rules) -> String {
     let text = rules.encoding.read(bytes).filter(|_| !bytes.contains(&0xFF));
-    Format::TEXT.show(text.as_deref().map_or(bytes, str::as_bytes))
+    // A no-break space would look like a space.
+    Format::TEXT.show(text.as_deref().map_or(bytes, str::as_bytes)).replace('\u{A0}', "\\u{A0}")
 }
 
 /// Each field that differs, each differing run of bytes that lies in no field, and each misfit of only one side.
