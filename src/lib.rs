@@ -23,3 +23,5 @@ pub mod model;
 pub mod hina;
 
 pub mod runner;
+
+pub mod llm;

@@ -2,6 +2,7 @@
 
 mod files;
 mod java;
+mod llm;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,6 +13,7 @@ use serde::Deserialize;
 
 pub use self::files::{FileConfig, FileFormat, Mapping, NameStyle, Numbers};
 pub use self::java::{JavaConfig, SparkConfig};
+pub use self::llm::{LlmConfig, Role};
 use crate::blocked::blocked;
 
 pub const FILE_NAME: &str = "cobol-verify.toml";
@@ -26,6 +28,7 @@ pub struct Config {
     pub java: JavaConfig,
     /// By DD name, or `stdout`.
     pub files: BTreeMap<String, FileConfig>,
+    pub llm: LlmConfig,
 }
 
 impl Config {
@@ -58,6 +61,7 @@ impl Config {
         let file = std::path::absolute(path)?;
         let folder = file.parent().unwrap_or(&file);
         config.java.resolve(folder).map_err(invalid)?;
+        config.llm.resolve(folder).map_err(invalid)?;
         Ok(config)
     }
 }

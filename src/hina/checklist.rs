@@ -101,7 +101,7 @@ impl Checklist {
     }
 
     /// Prepares small, varied scenarios for [`Self::candidate`].
-    pub fn corpus<'a>(&self, program: &'a Program, bases: impl IntoIterator<Item = &'a Scenario>) -> Corpus<'a> {
+    pub fn corpus<'a>(&'a self, program: &'a Program, bases: impl IntoIterator<Item = &'a Scenario>) -> Corpus<'a> {
         Corpus::new(program, bases, &self.watched)
     }
 
@@ -117,7 +117,7 @@ impl Checklist {
             if scenario.record_count() > self.record_limit || !tried.insert(scenario.clone()) {
                 continue;
             }
-            let trace = Trace::of(corpus.program, &scenario, &self.watched);
+            let trace = corpus.trace(&scenario);
             steps += trace.run.steps;
             match ((item.predicate)(&trace), trace.run.stuck) {
                 (true, None) => return Some(scenario),

@@ -1,21 +1,34 @@
 //! Makes new scenarios out of the records of known ones.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashSet;
 
 use super::key::{Part, Rank};
 use super::trace::Trace;
 use crate::data::{Decimal, Format};
-use crate::program::{Origin, Program};
+use crate::program::ir::Place;
+use crate::program::{Dataset, Origin, Program};
 use crate::scenario::{Channel, End, Record, Scenario};
+
+/// Above the ranks that templates give their keys.
+const FIRST_SERIAL: usize = 5;
 
 /// Small scenarios with their traces. Those that go deepest into the program and end well come first.
 pub struct Corpus<'a> {
     pub(super) program: &'a Program,
     pub(super) traces: Vec<Trace<'a>>,
+    watched: &'a [bool],
+    /// The input fields that become the key of a new indexed record, which cannot be written twice.
+    serials: Vec<Origin>,
 }
 
 impl<'a> Corpus<'a> {
-    pub(super) fn new(program: &'a Program, bases: impl IntoIterator<Item = &'a Scenario>, watched: &[bool]) -> Self {
+    pub(super) fn new(
+        program: &'a Program,
+        bases: impl IntoIterator<Item = &'a Scenario>,
+        watched: &'a [bool],
+    ) -> Self {
         let usable = bases.into_iter().filter(|base| base.fault.is_none());
         let mut traces: Vec<_> = usable.map(|base| Trace::of(program, base, watched)).collect();
         traces.sort_by_cached_key(|trace| {
@@ -23,7 +36,17 @@ impl<'a> Corpus<'a> {
             let depth = trace.run.steps / (trace.scenario.record_count() as u64 + 1);
             (trace.run.stuck.is_some(), unread.count(), trace.run.outcome.end != End::Exit(0), u64::MAX - depth)
         });
-        Self { program, traces }
+        let created =
+            program.files.iter().filter(|file| file.dataset.is_some_and(|each| !program.datasets[each].is_input));
+        let serials = created.flat_map(|file| {
+            let unique = file.keys.iter().filter(|key| !key.allows_duplicates);
+            unique.flat_map(|key| program.flow.origins(&part_of(&file.area, &key.range)))
+        });
+        Self { program, traces, watched, serials: serials.collect() }
+    }
+
+    pub(super) fn trace<'s>(&'s self, scenario: &'s Scenario) -> Trace<'s> {
+        Trace::of(self.program, scenario, self.watched)
     }
 }
 
@@ -72,34 +95,45 @@ impl Draft<'_> {
             Pick::InOrder => (0..count).flat_map(|index| own.get(index).or(own.last())).collect(),
             Pick::First => own.iter().take(1).collect(),
         };
-        let unique: Vec<_> = described.keys.iter().filter(|key| !key.allows_duplicates).collect();
+        let unique = described.keys.iter().filter(|key| !key.allows_duplicates).map(|key| &key.range);
+        let serials = self.corpus.serials.iter().filter(|each| each.dataset == dataset).map(|each| &each.range);
+        let distinct: Vec<_> = unique.chain(serials).collect();
         let mut taken = FxHashSet::default();
-        let mut records: Vec<Record> = Vec::new();
-        for index in 0..count {
+        let make = |index: usize| {
             let mut record = match known.len() {
                 0 => plain_record(program, dataset),
                 length => known[index % length].clone(),
             };
             change(index, &mut record);
-            for key in &unique {
-                if taken.contains(&(key.range.clone(), record.get(key.range.clone()).map(<[u8]>::to_vec))) {
-                    let parts = Part::all_in(program, &Origin { dataset, range: key.range.clone() });
-                    parts.iter().for_each(|part| part.set(&mut record, Rank::Nth(index)));
+            for &range in &distinct {
+                let value = |record: &Record| (range, record.get(range.clone()).map(<[u8]>::to_vec));
+                if !taken.insert(value(&record)) {
+                    let parts = Part::all_in(program, &Origin { dataset, range: range.clone() });
+                    parts.iter().for_each(|part| part.set(&mut record, Rank::Nth(FIRST_SERIAL + index)));
                     change(index, &mut record);
+                    taken.insert(value(&record));
                 }
             }
-            if unique
-                .iter()
-                .all(|key| taken.insert((key.range.clone(), record.get(key.range.clone()).map(<[u8]>::to_vec))))
-            {
-                records.push(record);
-            }
-        }
-        if let Some(prime) = described.keys.first() {
-            records.sort_by(|a, b| a.get(prime.range.clone()).cmp(&b.get(prime.range.clone())));
-        }
-        scenario.inputs.insert(described.channel.clone(), records);
+            record
+        };
+        scenario.inputs.insert(described.channel.clone(), arranged(described, (0..count).map(make).collect()));
     }
+}
+
+/// The records as an indexed file can hold them.
+pub fn arranged(dataset: &Dataset, mut records: Vec<Record>) -> Vec<Record> {
+    for key in dataset.keys.iter().filter(|key| !key.allows_duplicates) {
+        let mut seen = FxHashSet::default();
+        records.retain(|record| seen.insert(record.get(key.range.clone()).map(<[u8]>::to_vec)));
+    }
+    if let Some(prime) = dataset.keys.first() {
+        records.sort_by(|a, b| a.get(prime.range.clone()).cmp(&b.get(prime.range.clone())));
+    }
+    records
+}
+
+pub fn part_of(area: &Place, bytes: &Range<usize>) -> Place {
+    Place { address: area.address + bytes.start, length: bytes.len(), ..area.clone() }
 }
 
 /// A record whose text and numbers are all ones.
@@ -136,5 +170,5 @@ pub fn probe<T>(
     let plain = plain_scenario(program);
     let corpus = Corpus::new(program, [&plain], &mask);
     let scenario = make(&Draft { corpus: &corpus, base: &corpus.traces[0], pick: Pick::First });
-    judge(&Trace::of(program, &scenario, &mask))
+    judge(&corpus.trace(&scenario))
 }

@@ -273,7 +273,9 @@ fn effective_layout(program: &Program, dataset: usize) -> Layout {
         let is_plain = tree.subtree(id).all(|part| matches!(tree[part].format, Format::Group | Format::Text { .. }));
         // What the FD says stands, unless it is only a few pieces of text.
         let fits = |(range, view): &&(Range<usize>, ItemId)| {
-            let covers = if is_own_record { range.len() <= tree[id].length } else { range.len() == tree[id].length };
+            // A field that is copied to the start of a longer group does not have that group's structure.
+            let is_filled = range.len() == tree[id].length && tree[*view].length == range.len();
+            let covers = if is_own_record { range.len() <= tree[id].length } else { is_filled };
             range.start == offset
                 && covers
                 && tree.subtree(*view).len() > tree.subtree(id).len()

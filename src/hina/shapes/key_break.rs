@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::matching::{compared, files_behind};
-use super::overflow;
+use super::matching::{Matching, compared, files_behind};
+use super::overflow::{self, Change};
 use crate::hina::catalogue::Category;
 use crate::hina::checklist::Checklist;
 use crate::hina::classify::Candidate;
@@ -90,14 +90,14 @@ impl Breaks {
     }
 
     /// A guess is all that a repeated key allows.
-    fn groups(&self) -> Option<Groups> {
+    fn groups(&self, matching: &Matching) -> Option<Groups> {
         let levels = if self.levels.is_empty() { &self.repeats } else { &self.levels };
         let dataset = levels.first()?.key.dataset;
         let mut own: Vec<_> = levels.iter().filter(|level| level.key.dataset == dataset).collect();
         let instructions = own.iter().map(|level| level.at).collect();
         // A key that includes a shorter one adds only its other fields as a level.
         own.sort_by_key(|level| level.key.parts.len());
-        let mut groups = Groups { dataset, levels: Vec::new(), instructions };
+        let mut groups = Groups { dataset, levels: Vec::new(), instructions, matching: matching.clone() };
         for level in own {
             let mut key = level.key.clone();
             key.parts.retain(|part| {
@@ -108,8 +108,8 @@ impl Breaks {
         Some(groups)
     }
 
-    pub fn candidate(&self, survey: &Survey) -> Option<Candidate> {
-        let groups = self.groups()?;
+    pub fn candidate(&self, survey: &Survey, matching: &Matching) -> Option<Candidate> {
+        let groups = self.groups(matching)?;
         let written =
             |keys: &[usize]| probe(survey.program, &[], |draft| groups.keyed(draft, keys), |trace| trace.written());
         let subtype = match self.totals(survey).iter().any(|sum| survey.fixed_number(sum.addend).is_none()) {
@@ -124,10 +124,10 @@ impl Breaks {
         Some(Candidate::new(survey.program, (Category::KeyBreak, subtype), is_certain, findings))
     }
 
-    pub fn require(&self, survey: &Survey, list: &mut Checklist) {
-        let Some(groups) = self.groups().map(Arc::new) else { return };
+    pub fn require(&self, survey: &Survey, matching: &Matching, list: &mut Checklist) {
+        let Some(groups) = self.groups(matching).map(Arc::new) else { return };
         let (program, at, name) = (survey.program, groups.instructions[0], survey.name(groups.dataset));
-        list.watch(groups.instructions.clone());
+        list.watch([&groups.instructions[..], &matching.instructions()].concat());
         let unique = groups.whole().uniqueness(program);
         type Sizes = fn(&[usize]) -> bool;
         let patterns: [(_, _, &'static [usize], Sizes); 4] = [
@@ -178,12 +178,7 @@ impl Breaks {
             };
             list.add(program, "KB-N006", at, description)
                 .when(move |trace| judged.keys(trace).is_some_and(|keys| keys.windows(2).any(changes_alone)))
-                .by(move |draft| {
-                    vec![draft.with(built.dataset, 4, |index, record| {
-                        built.whole().set(record, Rank::Nth(1));
-                        built.levels[level].set(record, Rank::Nth(1 + index / 2));
-                    })]
-                });
+                .by(move |draft| vec![built.changing(draft, &built.levels[level], &[1, 1, 2, 2], &|_, _| {})]);
         }
         overflow::require(
             survey,
@@ -191,10 +186,7 @@ impl Breaks {
             ("KB-B001", "the total of a group overflows", at),
             totals,
             move |draft, count, change| {
-                vec![draft.with(groups.dataset, count + 1, |index, record| {
-                    change(groups.dataset, record);
-                    groups.whole().set(record, Rank::Nth(1 + index / count));
-                })]
+                vec![groups.changing(draft, &groups.whole(), &[vec![1; count], vec![2]].concat(), change)]
             },
         );
     }
@@ -205,6 +197,7 @@ struct Groups {
     dataset: usize,
     levels: Vec<Key>,
     instructions: Vec<usize>,
+    matching: Matching,
 }
 
 impl Groups {
@@ -213,7 +206,24 @@ impl Groups {
     }
 
     fn keyed(&self, draft: &Draft, keys: &[usize]) -> Scenario {
-        draft.with(self.dataset, keys.len(), |index, record| self.whole().set(record, Rank::Nth(keys[index])))
+        self.changing(draft, &self.whole(), keys, &|_, _| {})
+    }
+
+    /// A file in which one key has these ranks, and the other levels stay the same.
+    fn changing(&self, draft: &Draft, key: &Key, keys: &[usize], change: Change) -> Scenario {
+        let (whole, ranks): (_, Vec<_>) = (self.whole(), keys.iter().map(|&each| Rank::Nth(each)).collect());
+        let is_matched = self
+            .matching
+            .pairs
+            .iter()
+            .flat_map(|pair| &pair.keys)
+            .any(|each| each.dataset == key.dataset && key.parts.iter().any(|part| each.covers(&part.range)));
+        let matched = if is_matched || self.levels.len() == 1 { ranks.clone() } else { vec![Rank::Nth(1); keys.len()] };
+        self.matching.around(draft, &whole, &matched, |index, record| {
+            change(self.dataset, record);
+            whole.set(record, Rank::Nth(1));
+            key.set(record, ranks[index]);
+        })
     }
 
     /// The value of each level in each record, if all were read and keys were compared.

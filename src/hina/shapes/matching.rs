@@ -3,16 +3,19 @@
 use std::collections::BTreeSet;
 
 use super::key_break::Breaks;
+use super::overflow::Change;
 use crate::data::Format;
 use crate::hina::catalogue::Category;
 use crate::hina::classify::Candidate;
-use crate::hina::draft::{Draft, probe};
-use crate::hina::key::{Key, Part, Rank};
-use crate::hina::survey::{Survey, is_equality};
+use crate::hina::draft::{Draft, arranged, part_of, probe};
+use crate::hina::key::{Key, KeyValue, Part, Rank};
+use crate::hina::survey::{Survey, is_equality, overlap};
 use crate::hina::trace::{Event, Trace};
 use crate::program::Origin;
 use crate::program::ir::{Check, FileAction, Op, Place};
 use crate::scenario::{Channel, Record, Scenario};
+
+const MAX_ANSWERS: usize = 12;
 
 /// Two inputs whose keys meet.
 #[derive(Clone)]
@@ -105,11 +108,7 @@ impl Matching {
             let Some(key) = file.keys.get(*index).filter(|_| survey.inputs().contains(&master)) else { continue };
             let mut links = Vec::new();
             for own in Part::all_in(program, &Origin { dataset: master, range: key.range.clone() }) {
-                let place = Place {
-                    address: file.area.address + own.range.start,
-                    length: own.range.len(),
-                    ..file.area.clone()
-                };
+                let place = part_of(&file.area, &own.range);
                 for source in files_behind(survey, &place).into_iter().filter(|&each| each != master) {
                     let mut keys =
                         [Key::behind(survey, &place, source), Key { dataset: master, parts: vec![own.clone()] }];
@@ -148,33 +147,93 @@ impl Matching {
     }
 
     /// The base with these keys in the files of a pair. Every other file of the match has each key once.
-    pub fn keyed(
+    pub fn keyed(&self, draft: &Draft, pair: &Pair, ranks: [&[Rank]; 2], change: Change) -> Scenario {
+        // What a lookup asks for goes back to the files that are read in sequence.
+        let is_first = |dataset| match pair.lookup {
+            Some(_) => self.streams.contains(&dataset),
+            None => dataset == pair.keys[0].dataset,
+        };
+        let all = distinct(&ranks.concat());
+        let ranks_of = |dataset| match dataset == pair.keys[1].dataset {
+            true => ranks[1],
+            false if is_first(dataset) => ranks[0],
+            false => &all[..],
+        };
+        let scenario = self.ranked(draft, &pair.keys, ranks_of, |dataset, _, record| change(dataset, record));
+        self.answered(draft, scenario, Some(pair.keys[1].dataset))
+    }
+
+    /// The base with keys of these ranks in one file, after a change, and with all that they need to be matched.
+    pub fn around(&self, draft: &Draft, key: &Key, ranks: &[Rank], change: impl Fn(usize, &mut Record)) -> Scenario {
+        if self.parts.iter().all(|part| part.dataset != key.dataset) {
+            return draft.with(key.dataset, ranks.len(), change);
+        }
+        let all = distinct(ranks);
+        let ranks_of = |dataset| if dataset == key.dataset { ranks } else { &all[..] };
+        let scenario = self.ranked(draft, std::slice::from_ref(key), ranks_of, |dataset, index, record| {
+            if dataset == key.dataset {
+                change(index, record);
+            }
+        });
+        self.answered(draft, scenario, None)
+    }
+
+    /// Sets every key part by rank. Where an indexed file repeats a rank, only the `essential` keys repeat.
+    fn ranked<'r>(
         &self,
         draft: &Draft,
-        pair: &Pair,
-        ranks: [&[Rank]; 2],
-        change: impl Fn(usize, &mut Record),
+        essential: &[Key],
+        ranks_of: impl Fn(usize) -> &'r [Rank],
+        change: impl Fn(usize, usize, &mut Record),
     ) -> Scenario {
-        let all: Vec<_> = ranks.concat().into_iter().collect::<BTreeSet<_>>().into_iter().collect();
         let mut scenario = draft.scenario();
         for dataset in self.parts.iter().map(|part| part.dataset).collect::<BTreeSet<_>>() {
-            // What a lookup asks for goes back to the files that are read in sequence.
-            let is_first =
-                if pair.lookup.is_some() { self.streams.contains(&dataset) } else { dataset == pair.keys[0].dataset };
-            let ranks = if dataset == pair.keys[1].dataset {
-                ranks[1]
-            } else if is_first {
-                ranks[0]
-            } else {
-                &all
+            let (ranks, indexes) = (ranks_of(dataset), &draft.corpus.program.datasets[dataset].keys);
+            let may_repeat = |part: &Part| {
+                essential.iter().any(|key| key.dataset == dataset && key.covers(&part.range))
+                    || indexes.iter().all(|key| !overlap(&key.range, &part.range))
             };
             draft.fill(&mut scenario, dataset, ranks.len(), |index, record| {
-                change(dataset, record);
-                self.parts
-                    .iter()
-                    .filter(|part| part.dataset == dataset)
-                    .for_each(|part| part.set(record, ranks[index]));
+                change(dataset, index, record);
+                let is_new = index == 0 || ranks[index - 1] != ranks[index];
+                let parts = self.parts.iter().filter(|part| part.dataset == dataset && (is_new || may_repeat(part)));
+                parts.for_each(|part| part.set(record, ranks[index]));
             });
+        }
+        scenario
+    }
+
+    /// Adds the records that lookups miss, so that the run gets past them. One file may be left as it is.
+    fn answered(&self, draft: &Draft, mut scenario: Scenario, spared: Option<usize>) -> Scenario {
+        let lookups: Vec<_> =
+            self.pairs.iter().filter(|pair| pair.lookup.is_some() && Some(pair.keys[1].dataset) != spared).collect();
+        for _ in 0..if lookups.is_empty() { 0 } else { MAX_ANSWERS } {
+            let events = draft.corpus.trace(&scenario).events;
+            let count = scenario.record_count();
+            for event in events {
+                let Event::Asked { at, key } = event else { continue };
+                let Some(pair) = lookups.iter().find(|pair| pair.instructions.contains(&at)) else { continue };
+                let (master, program) = (pair.keys[1].dataset, draft.corpus.program);
+                let dataset = &program.datasets[master];
+                let (Some(index), Some(records)) =
+                    (pair.lookup.and_then(|index| dataset.keys.get(index)), scenario.inputs.get_mut(&dataset.channel))
+                else {
+                    continue;
+                };
+                let is_missing = records.iter().all(|record| record.get(index.range.clone()) != Some(&key));
+                if let Some(mut record) = records.last().filter(|_| is_missing).cloned() {
+                    let prime =
+                        Part::all_in(program, &Origin { dataset: master, range: dataset.keys[0].range.clone() });
+                    prime.iter().for_each(|part| part.set(&mut record, Rank::Nth(MAX_ANSWERS + records.len())));
+                    Part::new(master, index.range.clone(), Format::TEXT).put(&mut record, &KeyValue::Text(key));
+                    *records = arranged(dataset, [std::mem::take(records), vec![record]].concat());
+                    // A miss can change all that follows it.
+                    break;
+                }
+            }
+            if scenario.record_count() == count {
+                break;
+            }
         }
         scenario
     }
@@ -189,7 +248,7 @@ impl Matching {
         judge: impl FnOnce(&Trace) -> T,
     ) -> T {
         let [left, right] = counts.map(|count| [vec![Rank::Nth(1); count], vec![Rank::Nth(2)]].concat());
-        probe(survey.program, watched, |draft| self.keyed(draft, pair, [&left, &right], |_, _| {}), judge)
+        probe(survey.program, watched, |draft| self.keyed(draft, pair, [&left, &right], &|_, _| {}), judge)
     }
 
     /// For each side, whether a second record with the same key is matched too.
@@ -248,10 +307,14 @@ impl Matching {
 }
 
 /// Whether a compared value is the first key of a probe, and not a flag or the mark for the end of a file.
-fn is_first_key(key: &Key, value: &crate::hina::key::KeyValue) -> bool {
+fn is_first_key(key: &Key, value: &KeyValue) -> bool {
     key.parts.len() > 1
         || key.parts[0].ranked(Rank::Nth(1)) == *value
-        || matches!(value, crate::hina::key::KeyValue::Text(text) if text.ends_with(b"01"))
+        || matches!(value, KeyValue::Text(text) if text.ends_with(b"01"))
+}
+
+fn distinct(ranks: &[Rank]) -> Vec<Rank> {
+    ranks.iter().copied().collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 pub fn is_repeated(survey: &Survey, at: usize) -> bool {

@@ -8,6 +8,7 @@ use crate::hina::checklist::{Checklist, Item};
 use crate::hina::key::{KeyValue, Rank};
 use crate::hina::survey::Survey;
 use crate::hina::trace::{Event, Trace};
+use crate::scenario::Record;
 
 type Value = Vec<KeyValue>;
 
@@ -69,7 +70,7 @@ impl Writer<'_> {
         let ranks = if side == 0 { [own, other] } else { [other, own] };
         self.list
             .add(self.survey.program, id, pair.instructions[0], description)
-            .by(move |draft| vec![matching.keyed(draft, &pair, [&ranks[0], &ranks[1]], |_, _| {})])
+            .by(move |draft| vec![matching.keyed(draft, &pair, [&ranks[0], &ranks[1]], &|_, _| {})])
     }
 
     fn pattern(
@@ -112,13 +113,30 @@ impl Writer<'_> {
             sides.keys.iter().all(|keys| keys.len() >= 3) && sides.read.iter().all(|&read| read >= 3)
         })
         .unless(once.clone());
-        let unique = pair.keys.each_ref().map(|key| key.uniqueness(survey.program).or(once.clone()));
+        let mut unique = pair.keys.each_ref().map(|key| key.uniqueness(survey.program));
+        if let Some(index) = pair.lookup {
+            let is_unique = !survey.program.datasets[pair.keys[1].dataset].keys[index].allows_duplicates;
+            unique[0] = once.or(unique[0].take().filter(|_| survey.streams().contains(&pair.keys[0].dataset)));
+            unique[1] = is_unique.then(|| format!("{} is indexed on this key, which allows no duplicates", names[1]));
+        }
         for (side, id) in [(1, "MT-N003"), (0, "MT-N004")] {
             let description = format!("one record of {} meets several of {}", names[1 - side], names[side]);
-            self.pattern(id, description, side, [&[1, 2, 2, 2, 3], &[1, 2, 3]], move |sides| {
-                sides.has(side, |key| sides.count(side, key) > 1 && sides.count(1 - side, key) == 1)
-            })
-            .unless(unique[side].clone());
+            let pair = pair.clone();
+            self.item(id, description, side, [ranks(&[1, 2, 2, 2]), ranks(&[1, 2])])
+                .when(move |trace| {
+                    // A program may look a key up only when it changes.
+                    let asking = &pair.keys[0];
+                    let repeats = |records: &[Record]| {
+                        records.windows(2).any(|two| asking.value(&two[0]) == asking.value(&two[1]))
+                    };
+                    let is_reused = side == 0 && pair.lookup.is_some() && repeats(trace.records_read(asking.dataset));
+                    Sides::of(&pair, trace).is_some_and(|sides| {
+                        sides.has(side, |key| {
+                            (sides.count(side, key) > 1 || is_reused) && sides.count(1 - side, key) == 1
+                        })
+                    })
+                })
+                .unless(unique[side].clone());
         }
         self.pattern("MT-A001", format!("{both} both have the same key twice"), 0, [&[1, 2, 2, 3]; 2], |sides| {
             sides.has(0, |key| sides.count(0, key) > 1 && sides.count(1, key) > 1)

@@ -57,7 +57,7 @@ impl<'p> Shapes<'p> {
         let mut all: Vec<Candidate> = embedded::candidates(survey);
         all.extend(self.matching.candidate(survey, &self.breaks));
         all.extend(self.split.as_ref().map(|split| split.candidate(survey)));
-        all.extend(self.breaks.candidate(survey));
+        all.extend(self.breaks.candidate(survey, &self.matching));
         let mut validation = self.checks.candidate(survey, &self.breaks);
         let mostly_checks = self.checks.len() >= self.choices.len();
         all.extend(validation.take_if(|_| mostly_checks && self.checks.tests_class()));
@@ -88,7 +88,7 @@ impl<'p> Shapes<'p> {
             let before = list.items.len();
             match category {
                 Category::Matching => matching_items::require(survey, &self.matching, list),
-                Category::KeyBreak => self.breaks.require(survey, list),
+                Category::KeyBreak => self.breaks.require(survey, &self.matching, list),
                 Category::Splitting => self.split.iter().for_each(|split| split.require(survey, list)),
                 Category::Validation => self.checks.require(survey, &self.breaks, list),
                 Category::Editing => editing::require(survey, list),

@@ -14,6 +14,8 @@ use crate::program::{DecisionKind, OutcomeId};
 use crate::scenario::Scenario;
 use crate::syntax::ast::{Exception, Relation};
 
+/// The largest table that is filled only so that a search works.
+const MAX_FILLED: usize = 500;
 const MAX_SUBSTITUTIONS: usize = 6;
 
 #[derive(Clone)]
@@ -168,7 +170,6 @@ impl Table {
             let value = self.end_key(draft.base, is_last).map(|bytes| KeyValue::read(&self.key.format, bytes));
             return value.map(|value| self.asking(draft.base, draft.base.scenario, &value)).unwrap_or_default();
         };
-        let position = if is_last { 2 } else { 0 };
         let whole = Part::new(
             source.dataset,
             source.parts[0].range.start..source.parts[source.parts.len() - 1].range.end,
@@ -176,26 +177,34 @@ impl Table {
         );
         let key = if source.parts.len() == 1 { &source.parts[0] } else { &whole };
         // Either the table is built around what the base looks for, or the base looks for what the table has.
-        let around = self.looks(&draft.base.events).take(1).flat_map(|(_, wanted, _)| {
-            [b'9', b'Z', b'z'].map(|high| {
-                draft.with(source.dataset, 3, |index, record| {
-                    let value = match (key.ranked(Rank::Nines), is_last) {
-                        _ if index == position => wanted.clone(),
-                        (_, true) => key.ranked(Rank::Nth(index)),
-                        (KeyValue::Number(most), _) => KeyValue::Number(most.subtract(&(2 - index as i64).into())),
-                        (KeyValue::Text(text), _) => {
-                            KeyValue::Text([vec![high; text.len() - 1], vec![high - 2 + index as u8]].concat())
-                        }
-                    };
-                    key.put(record, &value);
-                })
+        let around = |wanted: &KeyValue, count: usize, high: u8| {
+            draft.with(source.dataset, count, |index, record| {
+                let value = match (key.ranked(Rank::Nines), is_last) {
+                    _ if index == if is_last { count - 1 } else { 0 } => wanted.clone(),
+                    (_, true) => key.ranked(Rank::Nth(index)),
+                    (KeyValue::Number(most), _) => KeyValue::Number(most.subtract(&((count - index) as i64).into())),
+                    (KeyValue::Text(text), _) => {
+                        let serial = format!("{index:0width$}", width = count.ilog10() as usize + 1).into_bytes();
+                        KeyValue::Text([vec![high; text.len().saturating_sub(serial.len())], serial].concat())
+                    }
+                };
+                key.put(record, &value);
             })
-        });
+        };
         let table = self.loaded(draft, source, 3);
-        let record = table.records(&draft.corpus.program.datasets[source.dataset].channel).get(position);
-        around
-            .chain(record.into_iter().flat_map(|record| self.asking(draft.base, &table, &key.value(record))))
-            .collect()
+        let record =
+            table.records(&draft.corpus.program.datasets[source.dataset].channel).get(2 * usize::from(is_last));
+        let mut scenarios =
+            record.map(|record| self.asking(draft.base, &table, &key.value(record))).unwrap_or_default();
+        for (_, wanted, _) in self.looks(&draft.base.events).take(1) {
+            // A binary search of a table with no DEPENDING ON works only when that is full.
+            let counts = [3, self.capacity].into_iter().filter(|count| (2..=MAX_FILLED).contains(count));
+            scenarios.extend(counts.flat_map(|count| [b'9', b'Z', b'z'].map(|high| around(wanted, count, high))));
+            if is_last && (3..=MAX_FILLED).contains(&self.capacity) {
+                scenarios.push(around(wanted, self.capacity - 1, b'9'));
+            }
+        }
+        scenarios
     }
 
     pub fn require(&self, survey: &Survey, list: &mut Checklist) {
