@@ -50,7 +50,7 @@ impl<'p> Fork<'p> {
     }
 
     /// The side that is taken when a place holds a constant, if that alone decides.
-    fn side_given(&self, place: &Place, constant: &Value) -> Option<usize> {
+    pub fn side_given(&self, place: &Place, constant: &Value) -> Option<usize> {
         fn truth<T>(logic: &Logic<T>, simple: &impl Fn(&T) -> Option<bool>) -> Option<bool> {
             let (parts, settles) = match logic {
                 Logic::Simple(each) => return simple(each),

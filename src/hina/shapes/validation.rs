@@ -213,11 +213,16 @@ impl Checks {
         let mut pairs = Vec::new();
         for (first, rule) in self.rules.iter().enumerate().filter(|(_, rule)| !rule.fields.is_empty()) {
             let Some(fork) = survey.fork(rule.at).filter(|_| pairs.len() < MAX_EXAMPLES) else { break };
-            let later = survey.after(fork.next[rule.side], &survey.flags(&rule.region), |at| {
-                survey.reads(at).is_some() || at == rule.at
-            });
-            let follows =
-                |other: &Rule| later.contains(&other.at) && !other.fields.is_empty() && !other.shares_field(rule);
+            let flags = survey.flags(&rule.region);
+            let later = survey.after(fork.next[rule.side], &flags, |at| survey.reads(at).is_some() || at == rule.at);
+            let is_spared = |other: &Rule| {
+                let passes =
+                    |fork: Fork| flags.iter().any(|(flag, value)| fork.side_given(flag, value) == Some(1 - other.side));
+                survey.fork(other.at).is_some_and(passes)
+            };
+            let follows = |other: &Rule| {
+                later.contains(&other.at) && !other.fields.is_empty() && !other.shares_field(rule) && !is_spared(other)
+            };
             pairs.extend(self.rules.iter().position(follows).map(|second| [first, second]));
         }
         pairs

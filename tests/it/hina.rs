@@ -1,0 +1,160 @@
+//! HINA types and their required items.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use cobol_verify::hina::{self, Category, Checklist, Classification, Method};
+use cobol_verify::program::Program;
+use cobol_verify::scenario::{Channel, Scenario};
+
+const RECORD_LIMIT: usize = 3000;
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/hina").join(name)
+}
+
+/// Each program, with the type that its first line names.
+fn subtypes() -> Vec<(PathBuf, String)> {
+    let typed = |path: PathBuf| {
+        let kind = fs::read_to_string(&path).unwrap().lines().next().unwrap().trim_start_matches("*> ").to_owned();
+        (path, kind)
+    };
+    fs::read_dir(fixture("subtypes")).unwrap().map(|entry| typed(entry.unwrap().path())).collect()
+}
+
+fn load(path: &Path) -> Program {
+    Program::load(path, &Default::default()).unwrap()
+}
+
+fn load_text(source: &str) -> Program {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("p.cbl"), source).unwrap();
+    load(&folder.path().join("p.cbl"))
+}
+
+fn source(name: &str) -> String {
+    fs::read_to_string(fixture(&format!("subtypes/{name}.cbl"))).unwrap()
+}
+
+fn type_of(found: &Classification) -> String {
+    format!("{}:{}", found.category, found.subtype)
+}
+
+/// The source with no comments, and a number for the name of every item, condition, file and paragraph.
+fn anonymous(path: &Path) -> String {
+    let program = load(path);
+    let items = program.tree.items.iter().filter(|item| item.entry.span != program.units[0].tree[0].span);
+    let data = items.flat_map(|item| item.entry.name.iter().chain(item.conditions.iter().map(|each| &each.name)));
+    let files = program.files.iter().flat_map(|file| [&file.name, &file.select.assign]);
+    let names: Vec<_> = data.chain(files).chain(program.paragraphs.iter().map(|each| &each.name)).collect();
+    let is_in_word = |c: char| c.is_ascii_alphanumeric() || c == '-';
+    let rename = |piece: &str| {
+        let word = piece.trim_end_matches(|c| !is_in_word(c));
+        let number = names.iter().position(|name| name.eq_ignore_ascii_case(word));
+        number.map_or(piece.to_owned(), |number| format!("Q{number}{}", &piece[word.len()..]))
+    };
+    let text = fs::read_to_string(path).unwrap();
+    let code = text.split_inclusive('\n').filter(|line| !line.starts_with("*>"));
+    code.flat_map(|line| line.split_inclusive(|c| !is_in_word(c))).map(rename).collect()
+}
+
+#[test]
+fn every_subtype_is_recognised_whatever_its_names() {
+    let mut seen = BTreeSet::new();
+    for (path, expected) in subtypes() {
+        let renamed = anonymous(&path);
+        assert!(!renamed.contains("main-line") && !renamed.contains("-record"), "{renamed}");
+        for program in [load(&path), load_text(&renamed)] {
+            let found = hina::classify(&program);
+            assert_eq!(type_of(&found), expected, "{}", path.display());
+            assert!(found.is_certain() && found.method == Method::DataFlow && found.evidence[0].line > 0, "{found:?}");
+        }
+        seen.insert(expected);
+    }
+    let all = Category::ALL.iter().flat_map(|each| each.subtypes().iter().map(move |sub| format!("{each}:{sub}")));
+    assert_eq!((seen.len(), seen), (35, all.collect()));
+}
+
+#[test]
+fn a_program_with_no_shape_is_editing_by_default() {
+    let found = hina::classify(&load_text("program-id. P.\nprocedure division.\n    display 'HELLO'."));
+    assert_eq!((found.category, found.method, found.is_certain()), (Category::Editing, Method::Default, true));
+}
+
+#[test]
+fn a_new_page_is_no_split() {
+    let paged = source("splitting-25").replace("compute turn = 3 - turn", "write first-record from 'HEADING'");
+    assert!(!hina::classify(&load_text(&paged)).shapes.contains(&Category::Splitting));
+}
+
+#[test]
+fn the_size_of_a_split_is_read_from_any_form_of_its_test() {
+    for (test, reset, size) in [("dealt > 39", 0, 40), ("dealt >= 41", 1, 40), ("not 7 > dealt", 0, 7)] {
+        let text = source("splitting-25").replace("dealt = 25", test).replace("move 0", &format!("move {reset}"));
+        assert_eq!(type_of(&hina::classify(&load_text(&text))), format!("splitting:{size}"), "{test}");
+    }
+}
+
+/// The ids of the items that these files meet, without the common ones.
+fn met(name: &str, files: &[(&str, &[&str])]) -> Vec<String> {
+    let program = load_text(&source(name));
+    let list = Checklist::new(&program, &hina::classify(&program), RECORD_LIMIT);
+    let mut scenario = Scenario::default();
+    for (name, keys) in files {
+        let channel = Channel::File((*name).into());
+        let length = program.datasets[program.dataset(&channel).unwrap()].max_length();
+        scenario.inputs.insert(channel, keys.iter().map(|key| format!("{key:1<length$}").into_bytes()).collect());
+    }
+    let ids = list.met(&program, &scenario).into_iter().map(|item| list.items[item].id.clone());
+    ids.filter(|id| !id.starts_with("COM")).collect()
+}
+
+#[test]
+fn a_scenario_meets_only_the_items_that_it_shows() {
+    let matched = |master, trans| met("matching-1-n", &[("MASTER", master), ("TRANS", trans)]);
+    assert_eq!(matched(&["A", "B"], &["A", "B"]), ["MT-N001"]);
+    assert_eq!(matched(&["A", "B"], &["B", "B"]), ["MT-N003", "MT-A002"]);
+    assert_eq!(matched(&["A", "C"], &["A", "B", "C"]), ["MT-A006"]);
+    assert_eq!(matched(&[], &["A"]), ["MT-A008"]);
+    assert_eq!(matched(&["B", "A"], &["B", "A"]), [""; 0]);
+    assert_eq!(met("key-break-totals", &[("IN", &["AA001", "AA002", "AA002"])]), ["KB-N004", "KB-N005", "KB-N006.2"]);
+    assert_eq!(met("splitting-25", &[("IN", &["AA"; 26])]), ["SP-B005"]);
+    assert_eq!(met("validation-without-duplicates", &[("IN", &["12X13"])]), ["VL-A002"]);
+    assert_eq!(met("validation-without-duplicates", &[("IN", &["12312", "12313"])]), ["VL-N001", "VL-A001.2"]);
+    assert_eq!(met("internal-table-search", &[("MASTER", &["A", "B"]), ("TRANS", &["B"])]), ["IN-T002", "ED-B002"]);
+    assert_eq!(met("internal-sort", &[("TRANS", &["C", "B", "A"])]), ["IN-S002"]);
+}
+
+#[test]
+fn an_item_is_exempt_only_where_it_cannot_be_met() {
+    let exemption = |text: &str, id: &str| {
+        let program = load_text(text);
+        let list = Checklist::new(&program, &hina::classify(&program), RECORD_LIMIT);
+        list.items.into_iter().find(|item| item.id == id).unwrap().exemption
+    };
+    let counting = source("matching-1-1");
+    assert_eq!(exemption(&counting, "MT-B004"), None);
+    assert!(exemption(&counting.replace("pic 99", "pic 9(7)"), "MT-B004").unwrap().contains("3000 records"));
+    let checking = source("validation-without-duplicates");
+    assert_eq!(exemption(&checking, "VL-A002"), None);
+    let first_only = checking.replace("if in-month < 1 or > 12", "if problem = spaces and in-month > 12");
+    assert!(exemption(&first_only, "VL-A002").unwrap().contains("no other field"));
+}
+
+#[test]
+fn a_lookup_by_key_is_matching_and_its_template_keeps_the_index_sound() {
+    let program = load(&fixture("lookup.cbl"));
+    let found = hina::classify(&program);
+    assert_eq!(found.category, Category::Matching);
+    let (list, plain) = (Checklist::new(&program, &found, RECORD_LIMIT), hina::plain_scenario(&program));
+    let corpus = list.corpus(&program, [&plain]);
+    let (exempt, required): (Vec<_>, Vec<_>) =
+        (0..list.items.len()).partition(|&item| list.items[item].exemption.is_some());
+    for item in required {
+        let scenario = list.candidate(&corpus, item).unwrap_or_else(|| panic!("{}", list.items[item].id));
+        assert!(scenario.records(&Channel::File("MASTER".into())).windows(2).all(|two| two[0][..4] < two[1][..4]));
+    }
+    let ids: Vec<_> = exempt.into_iter().map(|item| &list.items[item].id).collect();
+    assert_eq!(ids, ["MT-N003", "MT-A001", "MT-A010", "MT-A011", "MT-B004"]);
+}
