@@ -3,6 +3,7 @@
 mod files;
 mod java;
 mod llm;
+mod platform;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -14,6 +15,7 @@ use serde::Deserialize;
 pub use self::files::{FileConfig, FileFormat, Mapping, NameStyle, Numbers};
 pub use self::java::{JavaConfig, SparkConfig};
 pub use self::llm::{LlmConfig, Role};
+pub use self::platform::Platform;
 use crate::blocked::blocked;
 
 pub const FILE_NAME: &str = "cobol-verify.toml";

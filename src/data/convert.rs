@@ -3,9 +3,8 @@
 use super::decimal::{Decimal, Rounding};
 use super::format::Format;
 use super::number::{NumberEncoding, NumberFormat, write_digits};
+use crate::encoding::{WIDE_SPACE, widen};
 use crate::syntax::ast::{Literal, SignClause};
-
-const NATIONAL_SPACE: &[u8] = b"\x81\x40";
 
 /// How a MOVE between two formats works.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,7 +45,7 @@ pub fn convert(source: &[u8], from: &Format, target: &mut [u8], to: &Format) {
     match Transfer::between(from, to) {
         Transfer::Bytes { align_right } => place(source, target, align_right, b" "),
         Transfer::Value => {
-            let value = from.sending_value(source);
+            let value = from.value_moved_to(to, source);
             let negative = value.is_negative() || from.number().is_some_and(|number| number.has_minus(source));
             to.store(&value, negative, target);
         }
@@ -56,9 +55,9 @@ pub fn convert(source: &[u8], from: &Format, target: &mut [u8], to: &Format) {
             match to {
                 Format::EditedText(mask) => edit_text(source, mask, target),
                 Format::National { justified } if matches!(from, Format::National { .. }) => {
-                    place(source, target, *justified, NATIONAL_SPACE);
+                    place(source, target, *justified, &WIDE_SPACE);
                 }
-                Format::National { justified } => place(&widen(source), target, *justified, NATIONAL_SPACE),
+                Format::National { justified } => place(&widen(source), target, *justified, &WIDE_SPACE),
                 _ => place(source, target, *to == Format::Text { justified: true }, b" "),
             }
         }
@@ -78,6 +77,24 @@ impl Format {
                 text.parse().unwrap_or(Decimal::ZERO)
             }
         }
+    }
+
+    /// When text goes to a zoned field, GnuCOBOL looks only at the part that fills the field.
+    pub fn value_moved_to(&self, target: &Self, mut bytes: &[u8]) -> Decimal {
+        let Some(number) = target.number().filter(|number| number.is_zoned() && self.precision().is_none()) else {
+            return self.sending_value(bytes);
+        };
+        let positions: Vec<_> = (0..bytes.len()).filter(|&at| bytes[at].is_ascii_digit()).collect();
+        let point = memchr::memchr(b'.', bytes).unwrap_or(bytes.len());
+        let whole = positions.partition_point(|&at| at < point) as isize;
+        let after = |count: isize| positions.get(usize::try_from(count - 1).ok()?).map(|at| at + 1);
+        let lost: &[u8] = if bytes.trim_ascii_start().starts_with(b"-") { b"-1" } else { b"1" };
+        let end = whole + isize::from(number.scale);
+        bytes = &bytes[..after(end).unwrap_or(bytes.len())];
+        let Some(start) = after(end - isize::from(number.digits)).filter(|_| number.scale >= 0) else {
+            return self.sending_value(bytes);
+        };
+        self.sending_value(&[lost, &bytes[start..]].concat())
     }
 
     /// Stores a number in a numeric or edited field.
@@ -127,17 +144,6 @@ fn edit_text(source: &[u8], mask: &[u8], target: &mut [u8]) {
     }
 }
 
-/// Each ASCII character as its full-width twin.
-fn widen(text: &[u8]) -> Vec<u8> {
-    let wide = |character: char| match character {
-        ' ' => '\u{3000}',
-        '!'..='~' => char::from_u32(u32::from(character) + 0xFEE0).unwrap_or(character),
-        _ => character,
-    };
-    let text: String = encoding_rs::SHIFT_JIS.decode_without_bom_handling(text).0.chars().map(wide).collect();
-    encoding_rs::SHIFT_JIS.encode(&text).0.into_owned()
-}
-
 /// Moves a figurative constant, or ALL and a literal.
 #[inline]
 pub fn fill(pattern: &[u8], target: &mut [u8], to: &Format) {
@@ -155,7 +161,7 @@ pub fn fill(pattern: &[u8], target: &mut [u8], to: &Format) {
             );
         }
         (Format::EditedText(mask), _) => edit_text(&pattern.repeat(target.len()), mask, target),
-        (Format::National { .. }, b" " | b"0") => repeat(&widen(pattern), target),
+        (Format::National { .. }, _) => repeat(&widen(pattern), target),
         _ => repeat(pattern, target),
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use num_bigint::BigInt;
+use num_traits::float::FloatCore;
 use num_traits::{Signed, ToPrimitive, Zero};
 
 /// How many decimals GnuCOBOL adds to a quotient.
@@ -68,8 +69,26 @@ impl Decimal {
         value.to_string().parse().unwrap_or(Self::ZERO)
     }
 
+    /// The very value that the bits hold; zero if it is not finite.
+    pub fn from_f64_exactly(value: f64) -> Self {
+        let (mantissa, exponent, sign) = if value.is_finite() { FloatCore::integer_decode(value) } else { (0, 0, 1) };
+        let spare = mantissa.trailing_zeros().min(63);
+        let (mantissa, exponent) = (BigInt::from(mantissa >> spare) * sign, i32::from(exponent) + spare as i32);
+        match exponent {
+            _ if mantissa.is_zero() => Self::ZERO,
+            0.. => Self::from_big(mantissa << exponent, 0),
+            _ => Self::from_big(mantissa * BigInt::from(5).pow(exponent.unsigned_abs()), -exponent),
+        }
+    }
+
     pub fn to_f64(&self) -> f64 {
         self.to_string().parse().unwrap_or(0.0)
+    }
+
+    /// How GnuCOBOL stores floating point.
+    pub fn to_f64_toward_zero(&self) -> f64 {
+        let nearest = self.to_f64();
+        if Self::from_f64_exactly(nearest).abs() > self.abs() { f64::from_bits(nearest.to_bits() - 1) } else { nearest }
     }
 
     pub fn scale(&self) -> i32 {

@@ -50,12 +50,32 @@ impl EditMask {
         self.symbols.iter().any(|symbol| b"+-CD".contains(symbol))
     }
 
+    /// GnuCOBOL lines a digit up with each sign and currency symbol at the start, and with a sign at the end. Says
+    /// whether such a digit, which is lost, is not zero at the start, and whether one is at either end.
+    fn lost_digits_that_count(&self, value: &Decimal) -> (bool, bool) {
+        if !self.characters.edits_as_gnucobol {
+            return (false, false);
+        }
+        let lined_up = self
+            .symbols
+            .iter()
+            .enumerate()
+            .take_while(|&(at, symbol)| b"$+-".contains(symbol) && !self.is_digit_position(at));
+        let whole = value.round(self.scale, Rounding::Truncate);
+        let above = whole.low_digits(self.digits + lined_up.count()) != whole.low_digits(self.digits);
+        let ends_in_sign =
+            matches!(self.symbols[..], [.., b'+' | b'-']) && !self.is_digit_position(self.symbols.len() - 1);
+        (above, above || ends_in_sign && value.round(self.scale + 1, Rounding::Truncate).low_digits(1) != 0)
+    }
+
     pub fn edit(&self, value: &Decimal, negative: bool, out: &mut [u8]) {
         let magnitude = value.round(self.scale, Rounding::Truncate).low_digits(self.digits);
         let mut digits = [b'0'; 40];
         write_digits(magnitude, &mut digits[..self.digits]);
         let mut digits = digits.into_iter();
-        let negative = negative && magnitude != 0;
+        let (lost_above, lost_any) = self.lost_digits_that_count(value);
+        let is_zero = magnitude == 0 && !lost_any;
+        let negative = negative && !is_zero;
         let pad = if self.symbols.contains(&b'*') { b'*' } else { b' ' };
         let shown = |symbol| match symbol {
             b'+' | b'-' if negative => b'-',
@@ -66,7 +86,7 @@ impl EditMask {
             other => other,
         };
         // Suppression starts at the first position that can be suppressed and ends at the first digit that shows.
-        let (mut suppressing, mut significant) = (false, false);
+        let (mut suppressing, mut significant) = (false, lost_above);
         let mut column = 0;
         for (at, &symbol) in self.symbols.iter().enumerate() {
             let digit = self.is_digit_position(at).then(|| digits.next()).flatten();
@@ -86,7 +106,10 @@ impl EditMask {
             }
             column += width(symbol);
         }
-        if magnitude == 0 && (self.blank_when_zero || !self.symbols.contains(&b'9')) {
+        if let (true, [sign @ (b'+' | b'-'), b'$', ..]) = (self.characters.edits_as_gnucobol, &self.symbols[..]) {
+            out[0] = *sign;
+        }
+        if is_zero && (self.blank_when_zero || !self.symbols.contains(&b'9')) {
             let keeps_point = pad == b'*' && !self.blank_when_zero;
             for byte in out.iter_mut().filter(|byte| !keeps_point || **byte != self.characters.decimal_point) {
                 *byte = if keeps_point { b'*' } else { b' ' };

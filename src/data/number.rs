@@ -156,6 +156,16 @@ impl NumberFormat {
         if self.signed { (((bits << unused) as i64) >> unused).into() } else { bits.into() }
     }
 
+    /// Gives the plus sign to a signed zoned number that has a bare digit in its place.
+    #[inline]
+    pub fn punch_sign(self, bytes: &mut [u8]) {
+        if let (true, NumberEncoding::Zoned(SignClause { leading, separate: false })) = (self.signed, self.encoding)
+            && let Some(mark @ b'0'..=b'9') = if leading { bytes.first_mut() } else { bytes.last_mut() }
+        {
+            *mark = POSITIVE_PUNCH[usize::from(*mark - b'0')];
+        }
+    }
+
     /// Whether the bytes hold a minus sign, as they can even when the value is zero.
     pub fn has_minus(self, bytes: &[u8]) -> bool {
         let mark = |leading| if leading { bytes.first() } else { bytes.last() }.copied().unwrap_or(0);
@@ -195,8 +205,8 @@ impl NumberFormat {
                 out.copy_from_slice(&signed(magnitude(self.digits.into())).to_be_bytes()[16 - length..])
             }
             NumberEncoding::NativeBinary => out.copy_from_slice(&signed(magnitude(38)).to_le_bytes()[..length]),
-            NumberEncoding::Float => out.copy_from_slice(&(value.to_f64() as f32).to_le_bytes()),
-            NumberEncoding::Double => out.copy_from_slice(&value.to_f64().to_le_bytes()),
+            NumberEncoding::Float => out.copy_from_slice(&(value.to_f64_toward_zero() as f32).to_le_bytes()),
+            NumberEncoding::Double => out.copy_from_slice(&value.to_f64_toward_zero().to_le_bytes()),
         }
     }
 

@@ -10,16 +10,18 @@ use crate::syntax::ast::{Entry, SignClause, Usage};
 const MAX_DIGITS: usize = 38;
 const MAX_EDITED_LENGTH: usize = 65_535;
 
-/// The characters that SPECIAL-NAMES can change.
+/// The characters that SPECIAL-NAMES can change, and whose editing uses them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Symbols {
     pub currency: u8,
     pub decimal_point: u8,
+    /// With the defects that `docs/cobol.md` lists.
+    pub edits_as_gnucobol: bool,
 }
 
 impl Default for Symbols {
     fn default() -> Self {
-        Self { currency: b'$', decimal_point: b'.' }
+        Self { currency: b'$', decimal_point: b'.', edits_as_gnucobol: false }
     }
 }
 

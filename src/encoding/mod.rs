@@ -1,6 +1,7 @@
 //! Character encodings of source and data files.
 
 mod japanese;
+mod wide;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -9,6 +10,7 @@ use std::str::FromStr;
 use unicode_width::UnicodeWidthChar;
 
 pub use japanese::JapanesePage;
+pub use wide::{WIDE_FORMS, WIDE_SPACE, widen};
 
 /// The ISO-8859-1 character of each EBCDIC byte.
 pub type CodePage = [u8; 256];

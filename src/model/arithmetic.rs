@@ -139,7 +139,7 @@ impl<O: Observer> Machine<'_, O> {
     }
 
     #[inline]
-    fn store_checked(
+    pub fn store_checked(
         &mut self,
         bytes: Range<usize>,
         format: &Format,
@@ -163,6 +163,9 @@ impl<O: Observer> Machine<'_, O> {
                     value = Decimal::new(if negative { -precision.max() } else { precision.max() }, value.scale())
                 }
             }
+        }
+        if let Format::EditedNumber(mask) = format {
+            value = Decimal::new(value.low_digits(mask.digits), mask.scale);
         }
         format.store(&value, negative, &mut self.memory[bytes.clone()]);
         self.shadow_store(bytes, format, number, rounding != Rounding::Truncate);

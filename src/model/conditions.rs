@@ -7,11 +7,14 @@ use super::Observer;
 use super::coverage::decide;
 use super::machine::{Machine, Step};
 use super::operands::Number;
-use crate::data::Format;
-use crate::encoding::CodePage;
+use crate::data::{Format, NumberFormat, convert, fill};
+use crate::encoding::{CodePage, WIDE_SPACE};
 use crate::program::DecisionId;
-use crate::program::ir::{Check, Class, Condition, Test, Value};
+use crate::program::ir::{Check, Class, Condition, Constant, Test, Value};
 use crate::syntax::ast::Logic;
+
+/// GnuCOBOL takes floating-point numbers as equal when they differ by less than this share.
+const FLOAT_TOLERANCE: f64 = 1e-7;
 
 impl<O: Observer> Machine<'_, O> {
     #[inline]
@@ -52,9 +55,19 @@ impl<O: Observer> Machine<'_, O> {
     fn check(&mut self, check: &Check) -> Step<bool> {
         Ok(match &check.test {
             Test::Numbers(relation, right) => {
-                let (left, right) = (self.compared_number(&check.left)?, self.compared_number(right)?);
-                self.observer.compared_numbers(check, &left, &right);
-                relation.holds(left.value.cmp(&right.value))
+                let is_whole = |value: &Value| match value {
+                    Value::Place(place) => place.format.number().is_some_and(|number| number.scale == 0),
+                    _ => value.constant_number().is_some_and(|number| number.scale() == 0),
+                };
+                let is_float = |value: &Value| {
+                    value.place().and_then(|place| place.format.number()).is_some_and(NumberFormat::is_floating)
+                };
+                let first = self.compared_number(&check.left, || !is_whole(&check.left) || !is_whole(right))?;
+                let second = self.compared_number(right, || true)?;
+                self.observer.compared_numbers(check, &first, &second);
+                let is_near = (is_float(&check.left) || is_float(right))
+                    && (second.value.to_f64() / first.value.to_f64() - 1.0).abs() < FLOAT_TOLERANCE;
+                relation.holds(if is_near { Ordering::Equal } else { first.value.cmp(&second.value) })
             }
             Test::Texts(relation, right) => {
                 let (left, right) = self.compared_texts(&check.left, right)?;
@@ -80,48 +93,61 @@ impl<O: Observer> Machine<'_, O> {
     }
 
     #[inline]
-    fn compared_number(&mut self, value: &Value) -> Step<Number> {
-        match value {
-            Value::Place(place) => self.read_number(place, false),
-            _ => self.number(value),
+    fn compared_number(&mut self, value: &Value, rewrites_sign: impl Fn() -> bool) -> Step<Number> {
+        let Value::Place(place) = value else { return self.number(value) };
+        let bytes = self.locate(place)?;
+        if place.format.number().is_some_and(|number| number.signed) && rewrites_sign() {
+            self.punch_sign(bytes.clone(), &place.format);
         }
+        self.number_in(bytes, &place.format, false)
     }
 
     #[inline]
     fn compared_texts(&mut self, left: &Value, right: &Value) -> Step<(Range<usize>, Range<usize>)> {
-        if left.constant().is_some_and(|constant| constant.format.is_none()) {
-            let second = self.compared_text(right, left, 1)?;
-            return Ok((self.compared_text(left, right, second.len())?, second));
+        let format = |value| Value::place(value).map(|place| &place.format);
+        if let (Some(Format::National { .. }), other) | (other, Some(Format::National { .. })) =
+            (format(left), format(right))
+            && other != Some(&Format::Group)
+        {
+            let length = 2 * self.text(left)?.len().max(self.text(right)?.len());
+            return Ok((self.compared_national(left, right, length)?, self.compared_national(right, left, length)?));
         }
-        let first = self.compared_text(left, right, 1)?;
-        Ok((first.clone(), self.compared_text(right, left, first.len())?))
+        if left.constant().is_some_and(|constant| constant.format.is_none()) {
+            let second = self.compared_text(right, 1)?;
+            return Ok((self.compared_text(left, second.len())?, second));
+        }
+        let first = self.compared_text(left, 1)?;
+        Ok((first.clone(), self.compared_text(right, first.len())?))
     }
 
-    /// A number that is compared with text stands as its digits, unless the text is a group.
+    /// A number that is compared with text stands as its digits.
     #[inline]
-    fn compared_text(&mut self, value: &Value, other: &Value, length: usize) -> Step<Range<usize>> {
-        let is_national =
-            |value: &Value| value.place().is_some_and(|place| matches!(place.format, Format::National { .. }));
-        if let Some(constant) = value.constant().filter(|_| is_national(other)) {
-            let (mut wide, national) =
-                (vec![0; length.max(constant.bytes.len())], Format::National { justified: false });
-            match &constant.format {
-                Some(format) => crate::data::convert(&constant.bytes, format, &mut wide, &national),
-                None => crate::data::fill(&constant.bytes, &mut wide, &national),
-            }
-            return Ok(self.scratch(&wide));
-        }
+    fn compared_text(&mut self, value: &Value, length: usize) -> Step<Range<usize>> {
         let bytes = self.text_of_length(value, length)?;
         let format = value.place().and_then(|place| place.format.number());
         match format.filter(|format| format.signed || !format.is_zoned()) {
-            Some(format)
-                if format.read(&self.memory[bytes.clone()]).1
-                    && other.place().is_none_or(|place| place.format != Format::Group) =>
-            {
+            Some(format) if format.read(&self.memory[bytes.clone()]).1 => {
                 Ok(self.scratch(&format.characters(&self.memory[bytes])))
             }
             _ => Ok(bytes),
         }
+    }
+
+    /// The value in double bytes, padded to a length. Two spaces are one wide space, as they are in EBCDIC.
+    fn compared_national(&mut self, value: &Value, other: &Value, length: usize) -> Step<Range<usize>> {
+        let (view, national) = (self.view(value)?, Format::National { justified: false });
+        let mut wide = WIDE_SPACE.repeat(length / 2);
+        match value.constant() {
+            Some(Constant { bytes, format: None, .. }) => fill(bytes, &mut wide[..self.text(other)?.len()], &national),
+            _ => convert(&self.memory[view.bytes.clone()], &view.format, &mut wide, &national),
+        }
+        let bytes = self.scratch(&wide);
+        if matches!(view.format, Format::National { .. }) {
+            self.copy(view.bytes, bytes.start);
+        }
+        let pairs = self.memory[bytes.clone()].as_chunks_mut().0;
+        pairs.iter_mut().filter(|pair| *pair == b"  ").for_each(|pair| *pair = WIDE_SPACE);
+        Ok(bytes)
     }
 }
 

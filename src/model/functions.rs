@@ -53,12 +53,7 @@ impl<O: Observer> Machine<'_, O> {
                 let first = text.iter().position(|&byte| byte != b' ').unwrap_or(text.len());
                 let start = if keeps(b"LEADING") { 0 } else { first };
                 let end = if keeps(b"TRAILING") { text.len() } else { crate::data::trim_spaces(text).len() };
-                // GnuCOBOL 3.1 leaves one space of a blank text.
-                if first == text.len() {
-                    whole.start..whole.end.min(whole.start + 1)
-                } else {
-                    whole.start + start..whole.start + end
-                }
+                if first == text.len() { whole.start..whole.start } else { whole.start + start..whole.start + end }
             }
             (Function::Max | Function::Min, _) => {
                 let index = self.extreme(call)?;
@@ -94,7 +89,7 @@ impl<O: Observer> Machine<'_, O> {
     }
 
     /// The index of the first greatest or least argument.
-    fn extreme(&mut self, call: &Call) -> Step<usize> {
+    pub fn extreme(&mut self, call: &Call) -> Step<usize> {
         let wants_max = matches!(call.function, Function::Max | Function::OrdMax);
         let mut best = 0;
         for index in 1..call.arguments.len() {

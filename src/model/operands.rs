@@ -6,6 +6,7 @@ use super::machine::{Machine, Step, hazard};
 use super::term::Symbolic;
 use super::{Hazard, Observer};
 use crate::data::{Decimal, Format, NumberFormat};
+use crate::program::Function;
 use crate::program::ir::{Dynamic, Place, Value, VariableTable};
 use crate::syntax::ast::Slice;
 
@@ -44,7 +45,8 @@ impl<O: Observer> Machine<'_, O> {
         }
     }
 
-    /// A receiving group that holds the counter of its own table is taken at its greatest length.
+    /// A receiving group that holds the counter of its own table is taken at its greatest length, unless GnuCOBOL
+    /// has to move the items that follow tables.
     #[inline]
     pub fn locate_target(&mut self, place: &Place) -> Step<Range<usize>> {
         match &place.dynamic {
@@ -73,6 +75,7 @@ impl<O: Observer> Machine<'_, O> {
         for table in &dynamic.tables_before {
             address = address.saturating_sub(self.unused_bytes(table)?);
         }
+        let is_target = is_target && !self.program.has_moving_items;
         for table in
             dynamic.tables_inside.iter().filter(|table| !is_target || !place.range().contains(&table.counter.address))
         {
@@ -145,7 +148,18 @@ impl<O: Observer> Machine<'_, O> {
     #[inline]
     pub fn read_number(&mut self, place: &Place, checked: bool) -> Step<Number> {
         let bytes = self.locate(place)?;
+        if checked {
+            self.punch_sign(bytes.clone(), &place.format);
+        }
         self.number_in(bytes, &place.format, checked)
+    }
+
+    /// GnuCOBOL writes back the sign of a zoned number that it reads, which shows after INITIALIZE.
+    #[inline]
+    pub fn punch_sign(&mut self, bytes: Range<usize>, format: &Format) {
+        if let Format::Number(number) = format {
+            number.punch_sign(&mut self.memory[bytes]);
+        }
     }
 
     #[inline]
@@ -155,6 +169,9 @@ impl<O: Observer> Machine<'_, O> {
         if !valid {
             self.doubt(bytes, format);
             return if checked { hazard(Hazard::NotNumeric) } else { Ok(value.into()) };
+        }
+        if number.is_floating() {
+            return Ok(Decimal::from_f64_exactly(value.to_f64()).into());
         }
         let symbolic =
             self.observer.shadow().and_then(|shadow| shadow.load(&self.memory, bytes, number, value.mantissa()?));
@@ -191,10 +208,12 @@ impl<O: Observer> Machine<'_, O> {
             Value::Function(call) if !value.is_numeric() => {
                 View { bytes: self.text_function(call)?, format: Format::TEXT }
             }
+            Value::Function(call) if call.function.keeps_argument_type() => {
+                self.extreme(call).and_then(|index| self.view(&call.arguments[index]))?
+            }
             _ => {
                 let number = self.number(value)?.value.normalized();
-                let digits = number.abs().to_string().bytes().filter(u8::is_ascii_digit).count().clamp(1, 38);
-                let format = NumberFormat::zoned(digits as u8, number.scale().clamp(0, 37) as i8, number.is_negative());
+                let format = result_format(value, &number);
                 View { bytes: self.scratch(&format.to_bytes(&number)), format: Format::Number(format) }
             }
         })
@@ -219,4 +238,26 @@ impl<O: Observer> Machine<'_, O> {
         self.forget(start..start + length);
         Ok(start..start + length)
     }
+}
+
+/// The field in which GnuCOBOL holds a number that it has worked out.
+fn result_format(value: &Value, number: &Decimal) -> NumberFormat {
+    let (scale, signed) = (number.scale().clamp(0, 37) as i8, number.is_negative());
+    let binary = |digits| NumberFormat { digits, scale, signed, ..NumberFormat::INDEX };
+    let own = match value {
+        Value::Function(call) => match (call.function, &call.arguments[..]) {
+            (Function::DateOfInteger, _) => Some(NumberFormat::zoned(8, 0, false)),
+            (Function::DayOfInteger, _) => Some(NumberFormat::zoned(7, 0, false)),
+            (Function::Sign, _) => Some(NumberFormat::INDEX),
+            (Function::Abs, [Value::Place(place)]) => place.format.number(),
+            _ => None,
+        },
+        _ => None,
+    };
+    let fitting =
+        [(9, 10), (20, 19)].into_iter().find(|&(digits, scales)| scale < scales && binary(digits).holds(number));
+    own.or(fitting.map(|(digits, _)| binary(digits))).unwrap_or_else(|| {
+        let digits = number.abs().to_string().bytes().filter(u8::is_ascii_digit).count().clamp(1, 38);
+        NumberFormat::zoned(digits as u8, scale, signed)
+    })
 }

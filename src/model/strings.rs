@@ -21,7 +21,7 @@ impl<O: Observer> Machine<'_, O> {
         let needle = &self.memory[needle];
         let found = self.memory[haystack.clone()]
             .windows(needle.len().max(1))
-            .position(|window| window[0] == needle[0] && window == needle);
+            .position(|window| window.first() == needle.first() && window == needle);
         found.map(|offset| haystack.start + offset)
     }
 
@@ -111,6 +111,7 @@ impl<O: Observer> Machine<'_, O> {
 
     pub fn inspect(&mut self, inspect: &Inspect<Value>) -> Step {
         let view = self.view(&inspect.target)?;
+        self.punch_sign(view.bytes.clone(), &view.format);
         self.steps += view.bytes.len() as u64 / 8;
         // The sign of a number is out of the way while its digits are inspected.
         let signed = view

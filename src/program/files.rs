@@ -9,7 +9,7 @@ use super::scope::{Resolved, Scope, unknown};
 use crate::data::{Format, ItemId, Layout, RecordFormat};
 use crate::scenario::{Channel, FileSpec};
 use crate::syntax::ast::{self, Access, Literal, Name, Organization};
-use crate::syntax::portable_word;
+use crate::syntax::{Diagnostic, portable_word};
 
 pub type FileId = usize;
 
@@ -146,9 +146,10 @@ pub fn describe(
             Name { qualifiers: [&name.qualifiers[..], std::slice::from_ref(&select.name)].concat(), ..name.clone() };
         let place = scope.named_place(program, &in_this_file).or_else(|_| scope.named_place(program, name))?;
         let start = place.address.checked_sub(area.start).filter(|_| place.range().end <= area.end);
-        start
-            .map(|start| Key { range: start..start + place.length, allows_duplicates })
-            .ok_or_else(|| unknown(name, "in the record"))
+        start.map(|start| Key { range: start..start + place.length, allows_duplicates }).ok_or_else(|| Diagnostic {
+            hint: "a key must be a field of the record under the FD".into(),
+            ..unknown(name, &format!("in the record of {}", select.name))
+        })
     };
     let prime = select.record_key.iter().map(|name| key(name, false));
     let keys = prime

@@ -7,8 +7,8 @@ use super::{ConditionId, DecisionId, FileId, Function, OutcomeId, ParagraphId, S
 use crate::data::{Decimal, Format, ItemId, NumberFormat, Rounding, literal_bytes};
 use crate::encoding::CodePage;
 use crate::syntax::ast::{
-    Advancing, Argument, Concatenation, Exception, Inspect, Literal, Logic, OpenMode, Operator, Relation, Slice,
-    Unstring,
+    Advancing, Argument, Closing, Concatenation, Exception, Inspect, Literal, Logic, OpenMode, Operator, Relation,
+    Slice, Unstring,
 };
 
 #[derive(Debug, Clone)]
@@ -117,7 +117,7 @@ pub struct FileOp {
 pub enum FileAction {
     Open(OpenMode),
     Close {
-        lock: bool,
+        closing: Closing,
     },
     /// By the key with this index, or else the next record.
     Read {

@@ -1,12 +1,16 @@
 //! Reads a main program and finds the sources of those that it calls.
 
+use std::cell::LazyCell;
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Flow, Program, lower};
-use crate::syntax::{self, Kind, ReadOptions, Unit, ast, find_member};
+use crate::config::Platform;
+use crate::syntax::{self, Kind, ReadOptions, Unit, ast};
 
 const SOURCE_EXTENSIONS: [&str; 6] = ["cbl", "cob", "cobol", "sqb", "pco", ""];
 
@@ -15,27 +19,35 @@ pub struct LoadOptions {
     pub read: ReadOptions,
     /// Where subprograms are looked for, after the main program's own folder.
     pub libraries: Vec<PathBuf>,
+    pub platform: Platform,
 }
 
 impl Program {
     pub fn load(main: &Path, options: &LoadOptions) -> Result<Self> {
-        let mut program = Self::default();
+        let mut program = Self { platform: options.platform, ..Self::default() };
         program.units.push(syntax::read_programs(main, &options.read, &mut program.sources)?);
         let own_folder = main.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let folders: Vec<_> = [own_folder.to_owned()].into_iter().chain(options.libraries.clone()).collect();
+        let mut loaded: FxHashSet<_> = declared_names(&program.units[0]).collect();
+        let ids = LazyCell::new(|| program_ids(&folders));
         let mut next = 0;
         while let Some(unit) = program.units.get(next) {
             for (name, is_certain) in called_names(unit) {
-                let is_loaded = |unit| declared_names(unit).any(|declared| declared.eq_ignore_ascii_case(&name));
-                let found = || {
-                    find_member(&name, &folders, &SOURCE_EXTENSIONS)
-                        .or_else(|| is_certain.then(|| find_by_id(&name, &folders))?)
-                };
-                if !program.units.iter().any(is_loaded)
-                    && let Some(path) = found()
+                let upper = name.to_ascii_uppercase();
+                if !loaded.contains(&upper)
+                    && let Some(path) = (program.sources.members.find(&name, &folders, &SOURCE_EXTENSIONS))
+                        .or_else(|| is_certain.then(|| ids.get(&upper).cloned())?)
                     && program.sources.files.iter().all(|file| file.path != path)
                 {
-                    program.units.push(syntax::read_programs(&path, &options.read, &mut program.sources)?);
+                    match syntax::read_programs(&path, &options.read, &mut program.sources) {
+                        Ok(unit) => {
+                            loaded.extend(declared_names(&unit));
+                            program.units.push(unit);
+                        }
+                        Err(error) if is_certain => return Err(error),
+                        // A stored text may name a file that is no program.
+                        Err(_) => {}
+                    }
                 }
             }
             next += 1;
@@ -49,7 +61,11 @@ impl Program {
 }
 
 fn declared_names(unit: &Unit<Vec<ast::Program>>) -> impl Iterator<Item = String> {
-    unit.tree.iter().map(|program| program.name.clone()).chain(literals_after(unit, "ENTRY"))
+    unit.tree
+        .iter()
+        .map(|program| program.name.clone())
+        .chain(literals_after(unit, "ENTRY"))
+        .map(|name| name.to_ascii_uppercase())
 }
 
 fn literals_after<'a>(unit: &'a Unit<Vec<ast::Program>>, word: &'a str) -> impl Iterator<Item = String> + 'a {
@@ -66,13 +82,13 @@ fn called_names(unit: &Unit<Vec<ast::Program>>) -> Vec<(String, bool)> {
     let is_name = |name: &String| name.len() > 2 && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
     let mut names: Vec<_> = literals_after(unit, "CALL").map(|name| (name, true)).collect();
     names.extend(stored.filter(is_name).map(|name| (name, false)));
-    let mut seen = rustc_hash::FxHashSet::default();
+    let mut seen = FxHashSet::default();
     names.retain(|(name, _)| seen.insert(name.clone()));
     names
 }
 
-/// Finds a program whose file has another name than its PROGRAM-ID.
-fn find_by_id(name: &str, folders: &[PathBuf]) -> Option<PathBuf> {
+/// The source of each PROGRAM-ID, for programs whose files have other names.
+fn program_ids(folders: &[PathBuf]) -> FxHashMap<String, PathBuf> {
     const HEADER_BYTES: u64 = 8192;
     let has_source_extension = |path: &PathBuf| {
         path.extension().is_some_and(|found| SOURCE_EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
@@ -81,13 +97,12 @@ fn find_by_id(name: &str, folders: &[PathBuf]) -> Option<PathBuf> {
         folders.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path()).collect();
     paths.retain(has_source_extension);
     paths.sort();
-    paths.into_iter().find(|path| {
-        let mut header = Vec::new();
-        let read = fs::File::open(path)
-            .and_then(|file| std::io::Read::read_to_end(&mut std::io::Read::take(file, HEADER_BYTES), &mut header));
+    let with_id = |path: PathBuf| {
+        let mut header = Vec::with_capacity(HEADER_BYTES as usize);
+        fs::File::open(&path).ok()?.take(HEADER_BYTES).read_to_end(&mut header).ok()?;
         let mut words = header.split(|byte| b" \t\r\n.'\"".contains(byte)).filter(|word| !word.is_empty());
-        read.is_ok()
-            && words.any(|word| word.eq_ignore_ascii_case(b"PROGRAM-ID"))
-            && words.next().is_some_and(|id| id.eq_ignore_ascii_case(name.as_bytes()))
-    })
+        words.find(|word| word.eq_ignore_ascii_case(b"PROGRAM-ID"))?;
+        Some((String::from_utf8_lossy(words.next()?).to_ascii_uppercase(), path))
+    };
+    paths.into_iter().rev().filter_map(with_id).collect()
 }

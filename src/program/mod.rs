@@ -13,12 +13,14 @@ mod structure;
 
 use std::ops::Range;
 
-pub use files::{Dataset, File, FileId, Key};
+pub use files::{Dataset, File, FileId, Key, Linage};
 pub use flow::{Flow, Origin};
 pub use functions::Function;
 pub use load::LoadOptions;
+pub use lower::ebcdic_ranks;
 pub use structure::*;
 
+use crate::config::Platform;
 use crate::data::{FieldTree, ItemId, Symbols};
 use crate::encoding::CodePage;
 use crate::syntax::{Diagnostic, Sources, Span, Unit, ast};
@@ -51,6 +53,9 @@ pub struct Program {
     /// Called programs for which no source was found.
     pub missing_programs: Vec<(String, Span)>,
     pub flow: Flow,
+    pub platform: Platform,
+    /// Whether an item follows a table with DEPENDING ON in its record, and so moves with the table's length.
+    pub has_moving_items: bool,
 }
 
 /// What one PROGRAM-ID declares.

@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::ir::{Call, Dynamic, Place, Subscript, Value, VariableTable};
+use super::ir::{Alteration, Call, Dynamic, Place, Procedure, Subscript, Value, VariableTable};
 use super::{FileId, Function, Program};
-use crate::data::{Format, ItemId};
+use crate::data::{Format, ItemId, Rounding};
 use crate::syntax::Diagnostic;
-use crate::syntax::ast::{Expr, Identifier, Literal, Name, Operator, Slice};
+use crate::syntax::ast::{ErrorScope, Expr, Identifier, Literal, Name, Operator, Slice};
 
 pub type Resolved<T> = Result<T, Diagnostic>;
 
@@ -27,8 +27,20 @@ pub struct Scope {
     pub indexes: FxHashMap<ItemId, Vec<ItemId>>,
     pub linkage: Vec<ItemId>,
     pub characters: Vec<(String, u8)>,
+    /// LOW-VALUE and HIGH-VALUE, where the program's own alphabet moves them.
+    pub extremes: Option<[u8; 2]>,
+    /// In the order in which they are tried.
+    pub handlers: Vec<Handler>,
     /// The tables that have DEPENDING ON.
     variable_tables: Vec<ItemId>,
+}
+
+/// A USE AFTER ERROR section.
+#[derive(Debug, Clone)]
+pub struct Handler {
+    pub errors: ErrorScope,
+    pub is_global: bool,
+    pub procedure: Procedure,
 }
 
 pub fn unknown(name: &Name, what: &str) -> Diagnostic {
@@ -61,7 +73,15 @@ impl Scope {
         let mut inner = self.clone();
         let is_global = |symbol: &Symbol| program.tree[program.tree[symbol.item].root].entry.is_global;
         inner.names.values_mut().for_each(|symbols| symbols.retain(is_global));
+        inner.handlers.retain(|handler| handler.is_global);
         inner
+    }
+
+    pub fn literal(&self, literal: &Literal) -> Literal {
+        match (literal, self.extremes) {
+            (Literal::LowValue, Some([byte, _])) | (Literal::HighValue, Some([_, byte])) => Literal::All(vec![byte]),
+            _ => literal.clone(),
+        }
     }
 
     pub fn symbol(&self, program: &Program, name: &Name) -> Resolved<Symbol> {
@@ -169,7 +189,7 @@ impl Scope {
 
     pub fn value(&self, program: &Program, expr: &Expr) -> Resolved<Value> {
         Ok(match expr {
-            Expr::Literal(literal) => Value::literal(literal),
+            Expr::Literal(literal) => Value::literal(&self.literal(literal)),
             Expr::Identifier(identifier) => {
                 match self.characters.iter().find(|(name, _)| *name == identifier.name.word) {
                     Some(&(_, character)) => Value::literal(&Literal::All(vec![character])),
@@ -183,6 +203,9 @@ impl Scope {
                 Value::binary(self.value(program, left)?, *operator, self.value(program, right)?)
             }
             Expr::Negate(inner) => Value::binary(Value::integer(0), Operator::Subtract, self.value(program, inner)?),
+            Expr::Truncated(inner, scale) => {
+                Value::Altered(Box::new(self.value(program, inner)?), Alteration::Round(*scale, Rounding::Truncate))
+            }
         })
     }
 

@@ -82,13 +82,16 @@ fn initialize(tree: &FieldTree, id: ItemId, bytes: &mut [u8]) {
         Some((Literal::Number(_), _)) if item.format.precision().is_none() => {
             store_literal(&item.entry.values[0].0, first, &Format::TEXT)
         }
-        Some((value @ (Literal::Number(_) | Literal::Zero | Literal::Null | Literal::National(_)), _)) => {
+        Some((Literal::Zero, _)) if item.format.number().is_some() || item.entry.blank_when_zero => {
+            store_empty(first, &item.format)
+        }
+        Some((value @ (Literal::Number(_) | Literal::Null | Literal::National(_)), _)) => {
             store_literal(value, first, &item.format)
         }
         Some((value, _)) if matches!(item.format, Format::National { .. }) => store_literal(value, first, &item.format),
         // Text is stored as it is written: VALUE neither edits nor justifies it.
         Some((value, _)) => store_literal(value, first, &Format::Group),
-        None if item.children.is_empty() => store_literal(&empty_value(&item.format), first, &item.format),
+        None if item.children.is_empty() => store_empty(first, &item.format),
         None => {
             for &child in item.children.iter().filter(|&&child| tree[child].redefined.is_none()) {
                 initialize(tree, child, &mut first[tree[child].offset - item.offset..]);
@@ -98,9 +101,12 @@ fn initialize(tree: &FieldTree, id: ItemId, bytes: &mut [u8]) {
     (1..item.occurrences()).for_each(|index| bytes.copy_within(..item.length, index * item.length));
 }
 
-/// What INITIALIZE stores.
-pub fn empty_value(format: &Format) -> Literal {
-    if format.precision().is_some() { Literal::Zero } else { Literal::Space }
+/// What INITIALIZE stores. GnuCOBOL leaves the sign out of a zoned zero, unless it is separate.
+pub fn store_empty(target: &mut [u8], format: &Format) {
+    match format.number() {
+        Some(number) if number.is_zoned() && target.len() == usize::from(number.digits) => target.fill(b'0'),
+        _ => fill(if format.precision().is_some() { b"0" } else { b" " }, target, format),
+    }
 }
 
 pub fn store_literal(literal: &Literal, target: &mut [u8], format: &Format) {

@@ -101,4 +101,6 @@ pub enum Watch {
     Selector(DecisionId, Expr),
     /// The start of a statement that divides by this, with no ON SIZE ERROR.
     Divisor(StatementId, Expr),
+    /// An expression that both builds work out in this form.
+    Rewritten(Expr),
 }

@@ -1,7 +1,6 @@
 //! COPY and REPLACE.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::source::{Diagnostic, Sources};
 use super::words::{self, TextWord};
@@ -22,24 +21,6 @@ pub fn expand(
     let mut expander = Expander { options, format, sources, errors, open_files: Vec::new(), words_read: 0 };
     let words = expander.file(file, SourceFormat::Fixed);
     apply_replace_statements(words, errors)
-}
-
-/// Finds a member by its name in any letter case, with the first of the extensions that exists.
-/// Each place is a folder, or the file itself.
-pub fn find_member(name: &str, places: &[PathBuf], extensions: &[&str]) -> Option<PathBuf> {
-    let name = Path::new(name);
-    let wanted = name.file_name()?.to_str()?;
-    let rank = |path: &Path| {
-        let found = path.file_name()?.to_str()?;
-        let (stem, rest) = found.split_at_checked(wanted.len())?;
-        let extension = if rest.is_empty() { rest } else { rest.strip_prefix('.')? };
-        let order = extensions.iter().position(|known| known.eq_ignore_ascii_case(extension))?;
-        (stem.eq_ignore_ascii_case(wanted) && path.is_file()).then(|| (order, stem != wanted, path.to_owned()))
-    };
-    places.iter().find_map(|place| match fs::read_dir(place.join(name.parent()?)) {
-        Ok(entries) => entries.flatten().filter_map(|entry| rank(&entry.path())).min().map(|best| best.2),
-        Err(_) => rank(place).map(|only| only.2),
-    })
 }
 
 struct Expander<'a> {
@@ -97,7 +78,7 @@ impl Expander<'_> {
             places = places.iter().map(|place| place.join(unquoted(library))).chain(places.clone()).collect();
         }
         let hint = "name its file or folder with --copybook";
-        let path = match find_member(&name, &places, &COPY_EXTENSIONS) {
+        let path = match self.sources.members.find(&name, &places, &COPY_EXTENSIONS) {
             Some(path) => path,
             // What uses its names is then not understood, but the program can still be analysed.
             None if is_system_copybook(&name) => return Ok(Vec::new()),
@@ -211,25 +192,23 @@ fn replace(words: Vec<TextWord>, rules: &[Rule]) -> Vec<TextWord> {
     let mut rest = words.as_slice();
     while let Some(word) = rest.first() {
         let applied = rules.iter().find_map(|rule| rule.apply(rest));
-        let (taken, new) = applied.unwrap_or_else(|| (1, vec![(word.text.clone(), true)]));
-        for (index, (text, spaced)) in new.into_iter().enumerate() {
-            replaced.push(TextWord { text, span: word.span, spaced: if index == 0 { word.spaced } else { spaced } });
-        }
+        let (taken, mut new) = applied.unwrap_or_else(|| (1, vec![word.clone()]));
+        (new[0].spaced, new[0].after_comma) = (word.spaced, word.after_comma);
+        replaced.extend(new.into_iter().map(|new| TextWord { span: word.span, ..new }));
         rest = &rest[taken..];
     }
     replaced
 }
 
 impl Rule {
-    /// How many words match at the start, and the new words, each with whether a space comes before it.
-    fn apply(&self, words: &[TextWord]) -> Option<(usize, Vec<(String, bool)>)> {
+    /// How many words match at the start, and the new words, of which there is at least one.
+    fn apply(&self, words: &[TextWord]) -> Option<(usize, Vec<TextWord>)> {
+        let only = |text| vec![TextWord { text, ..words[0] }];
         match self {
             Self::Words { old, new } => {
                 let matches = words.get(..old.len())?.iter().zip(old).all(|(word, old)| word.matches(old));
                 // An empty word holds the place, so that what follows does not grow onto what came before.
-                let place = (String::new(), true);
-                let new = new.iter().map(|word| (word.text.clone(), word.spaced));
-                matches.then(|| (old.len(), if new.len() == 0 { vec![place] } else { new.collect() }))
+                matches.then(|| (old.len(), if new.is_empty() { only(String::new()) } else { new.clone() }))
             }
             Self::Affix { leading, old, new } => {
                 let text = words.first().filter(|word| !word.is_literal())?.text.to_ascii_uppercase();
@@ -237,7 +216,7 @@ impl Rule {
                     true => format!("{new}{}", text.strip_prefix(old)?),
                     false => format!("{}{new}", text.strip_suffix(old)?),
                 };
-                Some((1, vec![(text, true)]))
+                Some((1, only(text)))
             }
         }
     }

@@ -3,6 +3,7 @@
 pub mod ast;
 mod copy;
 mod lines;
+mod members;
 mod parser;
 mod print;
 mod reserved;
@@ -15,9 +16,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use copy::find_member;
 pub use lines::SourceFormat;
-pub use print::{portable_text, portable_word};
+pub use print::{TRUNCATING_EXPONENT, portable_text, portable_word};
 pub use source::{Diagnostic, SourceFile, Sources, Span};
 pub use token::{Kind, Token};
 
@@ -59,18 +59,25 @@ pub fn read_copybook(path: &Path, options: &ReadOptions, sources: &mut Sources) 
 type Parse<T> = fn(&[Token], &mut Vec<Diagnostic>) -> T;
 
 fn read<T>(path: &Path, options: &ReadOptions, sources: &mut Sources, parse: Parse<T>) -> Result<Unit<T>> {
-    let file = sources.load(path, options.encoding)?;
+    let known = sources.files.len();
     let attempt = |sources: &mut Sources, format| {
-        let mut errors = Vec::new();
+        let (file, mut errors) = (sources.load(path, options.encoding)?, Vec::new());
         let words = copy::expand(file, format, options, sources, &mut errors);
         let tokens = token::tokenize(&words, options.encoding, &mut errors);
         // A missing copybook or an open literal would only be followed by errors that it caused.
         let tree = errors.is_empty().then(|| parse(&tokens, &mut errors));
-        tree.filter(|_| errors.is_empty()).map(|tree| Unit { file, tokens, tree }).ok_or(errors)
+        tree.filter(|_| errors.is_empty())
+            .map(|tree| Unit { file, tokens, tree })
+            .ok_or_else(|| sources.refuse(&errors))
     };
-    attempt(sources, options.format).or_else(|errors| {
+    attempt(sources, options.format).or_else(|error| {
+        // An editor with narrow tabs lets lines pass column 72 unseen.
+        sources.files.truncate(known);
+        sources.has_narrow_tabs = true;
+        let narrow = attempt(sources, options.format).ok();
+        sources.has_narrow_tabs = false;
         // Free-format source that is indented like fixed format shows only by its long lines.
-        let free = options.format.is_none().then(|| attempt(sources, Some(SourceFormat::Free)).ok());
-        free.flatten().ok_or_else(|| sources.refuse(&errors))
+        let free = || options.format.is_none().then(|| attempt(sources, Some(SourceFormat::Free)).ok())?;
+        narrow.or_else(free).ok_or(error)
     })
 }

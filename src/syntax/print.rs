@@ -5,6 +5,9 @@ use std::fmt::{self, Display, Formatter, Write};
 
 use super::ast::{Expr, Identifier, Literal, Logic, Name, Operator, Relation, Test};
 
+/// The reference takes a power of minus this, less a scale, as the order to cut the base to that scale.
+pub const TRUNCATING_EXPONENT: i32 = 987_654_000;
+
 /// The word itself or, if the compiler would not take it, one that stands for it.
 pub fn portable_word(word: &str) -> Cow<'_, str> {
     if word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
@@ -86,6 +89,10 @@ impl Display for Expr {
             Self::LengthOf(identifier) => f.write_str("LENGTH OF ").and(identifier.fmt(f)),
             Self::AddressOf(identifier) => f.write_str("ADDRESS OF ").and(identifier.fmt(f)),
             Self::Binary(left, operator, right) => nested(left, f).and(write!(f, " {operator} ")).and(nested(right, f)),
+            Self::Truncated(inner, scale) if f.alternate() => {
+                f.write_char('(').and(nested(inner, f)).and(write!(f, " ** -{})", TRUNCATING_EXPONENT + scale))
+            }
+            Self::Truncated(inner, _) => nested(inner, f),
             Self::Negate(inner) => f.write_str("- ").and(nested(inner, f)),
         }
     }

@@ -8,6 +8,7 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anyhow::Result;
 
 use super::SourceFormat;
+use super::members::Members;
 use crate::blocked::blocked;
 use crate::encoding::Encoding;
 
@@ -15,6 +16,7 @@ const MAX_SOURCE_BYTES: u64 = 64 << 20;
 const MAX_ERRORS_SHOWN: usize = 10;
 const CARD_LENGTH: usize = 80;
 const TAB_STOP: usize = 8;
+const NARROW_TAB_STOP: usize = 4;
 
 /// Lines and columns count from 1. A column counts characters, after tabs are expanded.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,6 +60,9 @@ impl SourceFile {
 #[derive(Debug, Default)]
 pub struct Sources {
     pub files: Vec<SourceFile>,
+    pub members: Members,
+    /// Whether tabs after the first stop are half as wide.
+    pub has_narrow_tabs: bool,
 }
 
 impl Sources {
@@ -77,15 +82,20 @@ impl Sources {
             let cards: Vec<_> = bytes.chunks(CARD_LENGTH).map(|card| encoding.decode(card)).collect();
             decoded = cards.join("\n");
         }
+        Ok(self.add(path, &decoded, encoding))
+    }
+
+    /// Keeps a text as the file of this path.
+    pub fn add(&mut self, path: &Path, text: &str, encoding: Encoding) -> usize {
         let mut file =
             SourceFile { path: path.to_owned(), format: SourceFormat::Fixed, text: String::new(), lines: Vec::new() };
-        for line in decoded.trim_end_matches('\x1a').lines().flat_map(|line| line.split(['\r', '\u{85}'])) {
+        for line in text.trim_end_matches('\x1a').lines().flat_map(|line| line.split(['\r', '\u{85}'])) {
             let start = file.text.len();
-            expand_tabs(line, encoding, &mut file.text);
+            expand_tabs(line, encoding, self.has_narrow_tabs, &mut file.text);
             file.lines.push(start..file.text.len());
         }
         self.files.push(file);
-        Ok(self.files.len() - 1)
+        self.files.len() - 1
     }
 
     pub fn file(&self, span: Span) -> &SourceFile {
@@ -125,14 +135,15 @@ impl Sources {
     }
 }
 
-fn expand_tabs(line: &str, encoding: Encoding, out: &mut String) {
+fn expand_tabs(line: &str, encoding: Encoding, narrow: bool, out: &mut String) {
     let mut column = 0;
     let mut pieces = line.split('\t').peekable();
     while let Some(piece) = pieces.next() {
         out.push_str(piece);
         if pieces.peek().is_some() {
             column += piece.chars().map(|character| encoding.columns(character)).sum::<usize>();
-            let spaces = TAB_STOP - column % TAB_STOP;
+            let stop = if narrow && column >= TAB_STOP { NARROW_TAB_STOP } else { TAB_STOP };
+            let spaces = stop - column % stop;
             out.extend(std::iter::repeat_n(' ', spaces));
             column += spaces;
         }

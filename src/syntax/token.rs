@@ -3,7 +3,7 @@
 use super::reserved::is_reserved;
 use super::source::{Diagnostic, Span};
 use super::words::{TextWord, is_word_character};
-use crate::encoding::Encoding;
+use crate::encoding::{Encoding, widen};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Kind {
@@ -26,6 +26,8 @@ pub struct Token {
     pub span: Span,
     /// Whether a separator comes before it.
     pub spaced: bool,
+    /// A comma keeps a parenthesis or a sign from belonging to the argument before it.
+    pub after_comma: bool,
 }
 
 /// The tokens as one line of source.
@@ -33,7 +35,7 @@ pub fn join(tokens: &[Token]) -> String {
     let mut line = String::new();
     for token in tokens {
         if token.spaced && !line.is_empty() {
-            line.push(' ');
+            line.push_str(if token.after_comma { ", " } else { " " });
         }
         line.push_str(&token.text);
     }
@@ -45,7 +47,7 @@ pub fn tokenize(words: &[TextWord], encoding: Encoding, errors: &mut Vec<Diagnos
     let mut decimal_point = '.';
     let mut in_exec = false;
     for chunk in words.chunk_by(|last, next| !next.spaced && !last.is_literal() && !next.is_literal()) {
-        let TextWord { span, spaced, .. } = chunk[0];
+        let TextWord { span, spaced, mut after_comma, .. } = chunk[0];
         let mut text: String = chunk.iter().map(|word| word.text.as_str()).collect();
         if text.contains(char::REPLACEMENT_CHARACTER) {
             let hint = "name the encoding of the source, such as --encoding shift_jis or --encoding cp037";
@@ -53,9 +55,10 @@ pub fn tokenize(words: &[TextWord], encoding: Encoding, errors: &mut Vec<Diagnos
         }
         if chunk[0].is_literal() {
             match literal(&text, encoding) {
-                Some(kind) => tokens.push(Token { kind, text, span, spaced }),
+                Some(kind) => tokens.push(Token { kind, text, span, spaced, after_comma }),
                 None => {
-                    errors.push(Diagnostic::new(span, "this is not a hexadecimal literal", "use pairs of 0-9, A-F"))
+                    let hint = "X takes pairs of 0-9 and A-F; N and G take characters that Shift-JIS has";
+                    errors.push(Diagnostic::new(span, "this literal is not valid", hint))
                 }
             }
             continue;
@@ -67,7 +70,7 @@ pub fn tokenize(words: &[TextWord], encoding: Encoding, errors: &mut Vec<Diagnos
         }
         in_exec = text == "EXEC" || in_exec && text != "END-EXEC";
         if matches!(before, "PIC" | "PICTURE") && text != "IS" && !text.is_empty() {
-            tokens.push(Token { kind: Kind::Picture, text, span, spaced });
+            tokens.push(Token { kind: Kind::Picture, text, span, spaced, after_comma });
             continue;
         }
         let mut at = 0;
@@ -75,11 +78,13 @@ pub fn tokenize(words: &[TextWord], encoding: Encoding, errors: &mut Vec<Diagnos
             let after_operand = text[..at].ends_with(|last| is_word_character(last) || last == ')');
             let (kind, length) = next_token(&text[at..], decimal_point, after_operand);
             let piece = &text[at..at + length];
-            if in_exec || piece != "," && piece != ";" {
+            let is_separator = !in_exec && matches!(piece, "," | ";");
+            if !is_separator {
                 let spaced = if at == 0 { spaced } else { !in_exec && text[..at].ends_with([',', ';']) };
                 let span = Span { column: span.column + at as u32, ..span };
-                tokens.push(Token { kind, text: piece.to_owned(), span, spaced });
+                tokens.push(Token { kind, text: piece.to_owned(), span, spaced, after_comma });
             }
+            after_comma = is_separator;
             at += length;
         }
     }
@@ -110,11 +115,12 @@ fn literal(text: &str, encoding: Encoding) -> Option<Kind> {
     let hexadecimal = || -> Option<Vec<u8>> {
         (0..content.len()).step_by(2).map(|at| u8::from_str_radix(content.get(at..at + 2)?, 16).ok()).collect()
     };
-    let bytes = encoding.at_run_time().encode(&content).0.into_owned();
+    let at_run_time = Encoding::Standard(encoding.at_run_time());
+    let bytes = at_run_time.write(&content).unwrap_or(content.as_bytes().into()).into_owned();
     Some(match prefix.to_ascii_uppercase().as_str() {
         "X" => Kind::Text(hexadecimal()?),
         "NX" => Kind::National(hexadecimal()?),
-        "N" | "NC" | "G" => Kind::National(encoding_rs::SHIFT_JIS.encode(&content).0.into_owned()),
+        "N" | "NC" | "G" => Kind::National(widen(&Encoding::SHIFT_JIS.write(&content)?)),
         "Z" => Kind::Text([bytes, vec![0]].concat()),
         _ if bytes.is_empty() => Kind::Text(vec![b' ']),
         _ => Kind::Text(bytes),

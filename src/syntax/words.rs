@@ -10,6 +10,7 @@ pub struct TextWord {
     pub span: Span,
     /// Whether a separator comes before it. Words without one grow together after replacement.
     pub spaced: bool,
+    pub after_comma: bool,
 }
 
 impl TextWord {
@@ -29,8 +30,8 @@ impl TextWord {
 pub fn split(lines: &[CodeLine], errors: &mut Vec<Diagnostic>) -> Vec<TextWord> {
     let mut splitter = Splitter::default();
     for (index, line) in lines.iter().enumerate() {
-        splitter.read(line);
         let continued = lines.get(index + 1).is_some_and(|next| next.continues_last);
+        splitter.read(line, continued);
         match (splitter.open_quote, splitter.words.last_mut()) {
             (Some(_), Some(literal)) if continued => literal.text.extend(std::iter::repeat_n(' ', line.padding)),
             (Some(quote), Some(literal)) => {
@@ -52,10 +53,11 @@ struct Splitter {
     /// Whether the next character may extend the last word.
     in_word: bool,
     in_exec: bool,
+    after_comma: bool,
 }
 
 impl Splitter {
-    fn read(&mut self, line: &CodeLine) {
+    fn read(&mut self, line: &CodeLine, continued: bool) {
         let mut text = line.text;
         let mut spaced = !line.continues_last;
         if line.continues_last {
@@ -84,6 +86,7 @@ impl Splitter {
                 '-' if self.in_exec && rest.starts_with('-') => break,
                 _ if character.is_whitespace() || matches!(character, ',' | ';') && ends_here && !self.in_exec => {
                     self.end_word();
+                    self.after_comma |= !character.is_whitespace();
                     spaced = true;
                     continue;
                 }
@@ -104,7 +107,7 @@ impl Splitter {
                     self.begin("==".into(), span, spaced);
                 }
                 '(' | ')' | ':' => self.begin(character.into(), span, spaced),
-                '.' if ends_here => self.begin(character.into(), span, true),
+                '.' if ends_here && !(continued && rest.trim().is_empty()) => self.begin(character.into(), span, true),
                 _ if self.in_word => self.extend(character),
                 _ => {
                     self.begin(character.into(), span, spaced);
@@ -117,7 +120,7 @@ impl Splitter {
 
     fn begin(&mut self, text: String, span: Span, spaced: bool) {
         self.end_word();
-        self.words.push(TextWord { text, span, spaced });
+        self.words.push(TextWord { text, span, spaced, after_comma: std::mem::take(&mut self.after_comma) });
     }
 
     fn extend(&mut self, character: char) {

@@ -1,2 +1,3 @@
+mod cobol;
 mod forms;
 mod hina;

@@ -7,11 +7,12 @@ use std::ops::Range;
 use super::{END_OF_FILE, OK, Source, Status, Stored};
 use crate::model::Observer;
 use crate::model::machine::{Machine, Step};
-use crate::program::FileId;
 use crate::program::ir::FileOp;
+use crate::program::{File, FileId, Key};
 use crate::syntax::ast::{OpenMode, Organization, Relation};
 
 const DUPLICATE_ALLOWED: Status = 2;
+const KEY_TOO_SMALL: Status = 14;
 const OUT_OF_SEQUENCE: Status = 21;
 const DUPLICATE_KEY: Status = 22;
 const NOT_FOUND: Status = 23;
@@ -19,14 +20,15 @@ const OUT_OF_BOUNDS: Status = 24;
 /// Keeps a random record number from filling memory with empty slots.
 const MAX_RELATIVE_RECORDS: usize = 100_000;
 
+/// A record's place in the order of a key: that key's value and age, and the prime key's value.
+type Rank<'a> = (&'a [u8], u64, &'a [u8]);
 type Found = Result<usize, Status>;
 
 /// Where the next READ of an indexed file goes on.
 #[derive(Default)]
 pub struct Cursor {
     key: usize,
-    /// The values of that key and of the prime key.
-    position: Option<(Vec<u8>, Vec<u8>)>,
+    position: Option<(Vec<u8>, u64, Vec<u8>)>,
     includes_position: bool,
 }
 
@@ -35,9 +37,18 @@ impl Stored<'_> {
         self.bytes.get(range.clone()).unwrap_or_default()
     }
 
-    fn is_empty_slot(&self) -> bool {
+    fn rank(&self, keys: &[Key], key: usize) -> Rank<'_> {
+        let age = self.ages.get(key).filter(|_| keys[key].allows_duplicates);
+        (self.key(&keys[key].range), age.copied().unwrap_or(0), self.key(&keys[0].range))
+    }
+
+    pub fn is_empty_slot(&self) -> bool {
         self.bytes.iter().all(|&byte| byte == 0)
     }
+}
+
+fn empty_slot(file: &File) -> Stored<'static> {
+    Stored::new(vec![0; if file.is_variable { 0 } else { file.area.length }], Source::Unknown)
 }
 
 impl<O: Observer> Machine<'_, O> {
@@ -69,21 +80,22 @@ impl<O: Observer> Machine<'_, O> {
         self.memory[range].to_vec()
     }
 
-    /// The first record, in the order of a key, whose values of that key and of the prime key are accepted.
-    fn first_where(&mut self, file: FileId, key: usize, accepts: impl Fn(&[u8], &[u8]) -> bool) -> Option<usize> {
-        let keys = &self.file(file).keys;
-        let (range, prime) = (&keys.get(key)?.range, &keys[0].range);
+    /// The first record, in the order of a key, that is accepted.
+    fn first_where(&mut self, file: FileId, key: usize, accepts: impl Fn(Rank) -> bool) -> Option<usize> {
+        let keys = Some(&self.file(file).keys).filter(|keys| key < keys.len())?;
         let records = &self.files.store(file).records;
-        let is_accepted = |record: &Stored| accepts(record.key(range), record.key(prime));
+        let is_accepted = |record: &Stored| accepts(record.rank(keys, key));
         if key == 0 {
             return Some(records.partition_point(|record| !is_accepted(record))).filter(|&index| index < records.len());
         }
         self.steps += records.len() as u64 / 4;
-        (0..records.len()).filter(|&index| is_accepted(&records[index])).min_by_key(|&index| records[index].key(range))
+        (0..records.len())
+            .filter(|&index| is_accepted(&records[index]))
+            .min_by_key(|&index| records[index].rank(keys, key))
     }
 
     fn first_equal(&mut self, file: FileId, key: usize, wanted: &[u8]) -> Found {
-        let found = self.first_where(file, key, |value, _| value >= wanted).ok_or(NOT_FOUND)?;
+        let found = self.first_where(file, key, |(value, ..)| value >= wanted).ok_or(NOT_FOUND)?;
         let range = &self.file(file).keys[key].range;
         if self.files.store(file).records[found].key(range).starts_with(wanted) { Ok(found) } else { Err(NOT_FOUND) }
     }
@@ -91,8 +103,8 @@ impl<O: Observer> Machine<'_, O> {
     fn position_at(&mut self, file: FileId, key: usize, index: usize, includes_position: bool) {
         let keys = &self.file(file).keys;
         let record = &self.files.store(file).records[index];
-        let position =
-            keys.get(key).map(|used| (record.key(&used.range).to_vec(), record.key(&keys[0].range).to_vec()));
+        let rank = (key < keys.len()).then(|| record.rank(keys, key));
+        let position = rank.map(|(value, age, prime)| (value.to_vec(), age, prime.to_vec()));
         let handle = &mut self.files.handles[file];
         (handle.cursor, handle.next) =
             (Cursor { key, position, includes_position }, index + usize::from(!includes_position));
@@ -115,8 +127,8 @@ impl<O: Observer> Machine<'_, O> {
             let Cursor { position, includes_position, .. } = &self.files.handles[file].cursor;
             let (position, relation) =
                 (position.clone(), if *includes_position { Relation::GreaterOrEqual } else { Relation::Greater });
-            self.first_where(file, key, |value, prime| {
-                position.as_ref().is_none_or(|at| relation.holds((value, prime).cmp(&(&at.0, &at.1))))
+            self.first_where(file, key, |rank| {
+                position.as_ref().is_none_or(|at| relation.holds(rank.cmp(&(&at.0, at.1, &at.2))))
             })
         } else {
             let next = self.files.handles[file].next;
@@ -124,6 +136,10 @@ impl<O: Observer> Machine<'_, O> {
             (next..records.len()).find(|&index| !is_relative || !records[index].is_empty_slot())
         };
         let Some(index) = found else { return Ok(Err(END_OF_FILE)) };
+        let number = self.file(file).relative_key.as_ref().and_then(|key| key.format.number());
+        if number.is_some_and(|number| index as i128 >= number.capacity()) {
+            return Ok(Err(KEY_TOO_SMALL));
+        }
         self.position_at(file, key, index, false);
         self.file(file).relative_key.as_ref().map(|key| self.store_integer(key, index as i64 + 1)).transpose()?;
         Ok(Ok(index))
@@ -142,7 +158,7 @@ impl<O: Observer> Machine<'_, O> {
             wanted.truncate(length);
             match relation {
                 Relation::Equal => self.first_equal(op.file, key, &wanted).ok(),
-                _ => self.first_where(op.file, key, |value, _| {
+                _ => self.first_where(op.file, key, |(value, ..)| {
                     relation.holds(value[..wanted.len().min(value.len())].cmp(&wanted))
                 }),
             }
@@ -170,7 +186,7 @@ impl<O: Observer> Machine<'_, O> {
 
     pub(super) fn write_keyed(&mut self, op: &FileOp, id: FileId, bytes: Range<usize>) -> Step<Status> {
         let file = self.file(id);
-        let record = self.stored(bytes);
+        let record = Stored { ages: vec![self.steps; file.keys.len()], ..self.stored(bytes) };
         if self.is_relative(id) {
             let slot = if file.is_sequential_access() { Some(self.files.handles[id].next) } else { self.slot(id)? };
             let Some(slot) = slot.filter(|&slot| slot < MAX_RELATIVE_RECORDS) else { return Ok(OUT_OF_BOUNDS) };
@@ -179,10 +195,7 @@ impl<O: Observer> Machine<'_, O> {
             }
             let records = &mut self.files.store(id).records;
             self.steps += slot.saturating_sub(records.len()) as u64;
-            records.resize(
-                records.len().max(slot + 1),
-                Stored { bytes: vec![0; file.area.length].into(), source: Source::Unknown },
-            );
+            records.resize(records.len().max(slot + 1), empty_slot(file));
             records[slot] = record;
             if file.is_sequential_access() {
                 self.files.handles[id].next = slot + 1;
@@ -191,13 +204,18 @@ impl<O: Observer> Machine<'_, O> {
             return Ok(OK);
         }
         let wanted = self.wanted(op, id, 0);
-        let after = self.first_where(id, 0, |value, _| *value > *wanted);
+        let after = self.first_where(id, 0, |(value, ..)| *value > *wanted);
         if file.is_sequential_access() && after.is_some() {
             return Ok(OUT_OF_SEQUENCE);
         }
         let status =
             if self.first_equal(id, 0, &wanted).is_ok() { DUPLICATE_KEY } else { self.alternate_status(op, id, None) };
-        if status != DUPLICATE_KEY {
+        if status == DUPLICATE_KEY
+            && file.is_sequential_access()
+            && self.files.handles[id].mode == Some(OpenMode::Output)
+        {
+            return Ok(OUT_OF_SEQUENCE);
+        } else if status != DUPLICATE_KEY {
             let records = &mut self.files.store(id).records;
             records.insert(after.unwrap_or(records.len()), record);
         }
@@ -231,7 +249,7 @@ impl<O: Observer> Machine<'_, O> {
         let Some(bytes) = bytes else {
             let records = &mut self.files.store(op.file).records;
             match file.organization() {
-                Organization::Relative => records[index].bytes.to_mut().fill(0),
+                Organization::Relative => records[index] = empty_slot(file),
                 _ => drop(records.remove(index)),
             }
             return Ok(OK);
@@ -240,7 +258,13 @@ impl<O: Observer> Machine<'_, O> {
             && self.files.store(op.file).records[index].bytes.len() != bytes.len();
         let status = if is_resized { 44 } else { self.alternate_status(op, op.file, Some(index)) };
         if status <= DUPLICATE_ALLOWED {
-            self.files.store(op.file).records[index] = self.stored(bytes);
+            let mut new = self.stored(bytes);
+            let old = &mut self.files.store(op.file).records[index];
+            let age = |(key, Key { range, .. }): (usize, &Key)| {
+                if old.key(range) == new.key(range) { old.rank(&file.keys, key).1 } else { self.steps }
+            };
+            new.ages = file.keys.iter().enumerate().map(age).collect();
+            *old = new;
         }
         Ok(status)
     }

@@ -14,7 +14,7 @@ use crate::data::{Format, RecordFormat};
 use crate::program::ir::{FileAction, FileOp, Place};
 use crate::program::{File, FileId, Program};
 use crate::scenario::{Channel, IoOperation, Scenario};
-use crate::syntax::ast::{Exception, OpenMode, Organization};
+use crate::syntax::ast::{Closing, Exception, OpenMode, Organization};
 
 /// A file status as a number.
 type Status = u8;
@@ -27,6 +27,14 @@ const PERMANENT_ERROR: Status = 30;
 struct Stored<'a> {
     bytes: Cow<'a, [u8]>,
     source: Source,
+    /// For each key, when it got its value: duplicates are read in that order. Empty for a record of the scenario.
+    ages: Vec<u64>,
+}
+
+impl<'a> Stored<'a> {
+    fn new(bytes: impl Into<Cow<'a, [u8]>>, source: Source) -> Self {
+        Self { bytes: bytes.into(), source, ages: Vec::new() }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -61,6 +69,7 @@ struct Handle {
     cursor: keyed::Cursor,
     needs_newline: bool,
     needs_top_margin: bool,
+    page: sequential::Page,
 }
 
 pub struct FileSystem<'a> {
@@ -79,10 +88,7 @@ impl<'a> FileSystem<'a> {
             let Some(records) = scenario.inputs.get(&dataset.channel).filter(|_| !is_hidden) else {
                 return Store::default();
             };
-            let stored = |(index, record): (usize, &'a Vec<u8>)| Stored {
-                bytes: Cow::Borrowed(record),
-                source: Source::Input(index),
-            };
+            let stored = |(index, record): (usize, &'a Vec<u8>)| Stored::new(record, Source::Input(index));
             Store { exists: true, records: records.iter().enumerate().map(stored).collect(), ..Store::default() }
         };
         let stores = (0..program.datasets.len() + program.files.len()).map(store).collect();
@@ -130,6 +136,9 @@ impl<'a, O: Observer> Machine<'a, O> {
             .filter(|(dataset, store)| dataset.is_output && store.exists);
         let files = written.map(|(dataset, store)| {
             let mut bytes = std::mem::take(&mut store.appended);
+            while dataset.organization == Organization::Relative
+                && store.records.pop_if(|last| last.is_empty_slot()).is_some()
+            {}
             bytes.splice(..0, dataset.format.join(store.records.iter().map(|record| &record.bytes)));
             (dataset.channel.clone(), bytes)
         });
@@ -151,7 +160,7 @@ impl<'a, O: Observer> Machine<'a, O> {
         let just_read = self.files.handles[op.file].just_read.take();
         let status = match &op.action {
             FileAction::Open(mode) => self.open(op.file, *mode)?,
-            FileAction::Close { lock } => self.close(op.file, *lock),
+            FileAction::Close { closing } => self.close(op.file, *closing),
             FileAction::Read { key, into } => self.read(op, op.file, *key, into.as_ref())?,
             FileAction::Write { record, advancing } => match self.record_to_write(op.file, record, true)? {
                 Ok(bytes) if self.is_keyed(op.file) => self.write_keyed(op, op.file, bytes)?,
@@ -230,22 +239,24 @@ impl<'a, O: Observer> Machine<'a, O> {
                     .split(&bytes)
                     .into_iter()
                     .zip(sources)
-                    .map(|(bytes, source)| Stored { bytes: bytes.to_vec().into(), source }),
+                    .map(|(bytes, source)| Stored::new(bytes.to_vec(), source)),
             );
         }
         let next = if mode == OpenMode::Extend { store.records.len() } else { 0 };
         self.files.handles[id] =
             Handle { mode: Some(mode), attempted: Some(mode), next, needs_top_margin: true, ..Handle::default() };
-        file.linage.as_ref().map(|linage| self.store_integer(&linage.counter, 1)).transpose()?;
+        file.linage.as_ref().map(|linage| self.begin_page(id, linage)).transpose()?;
         Ok(status)
     }
 
-    fn close(&mut self, file: FileId, lock: bool) -> Status {
+    fn close(&mut self, file: FileId, closing: Closing) -> Status {
         if self.files.handles[file].mode.is_none() {
             return 42;
+        } else if closing == Closing::Reel {
+            return 7;
         }
         self.files.close(file);
-        self.files.handles[file].locked = lock;
+        self.files.handles[file].locked = closing == Closing::WithLock;
         if self.fails(file, IoOperation::Close) { PERMANENT_ERROR } else { OK }
     }
 
@@ -276,12 +287,13 @@ impl<'a, O: Observer> Machine<'a, O> {
     /// Copies a record into the file's area, and gives the bytes that it fills.
     fn deliver(&mut self, id: FileId, index: usize) -> Step<Range<usize>> {
         let (file, is_lines) = (self.file(id), self.files.format(id) == RecordFormat::Lines);
-        let Stored { bytes, source } = &self.files.store(id).records[index];
+        let Stored { bytes, source, .. } = &self.files.store(id).records[index];
         let (length, source) = (bytes.len().min(file.area.length), *source);
         let start = file.area.address;
         self.memory[start..start + length].copy_from_slice(&bytes[..length]);
         let filled = if is_lines { file.area.range() } else { start..start + length };
-        self.memory[start + length..filled.end].fill(b' ');
+        self.memory[start + length..file.area.range().end].fill(b' ');
+        self.forget(filled.end..file.area.range().end);
         if let (Source::Input(record), Some(dataset)) = (source, file.dataset) {
             self.observer.read(dataset, record);
         }
@@ -291,7 +303,8 @@ impl<'a, O: Observer> Machine<'a, O> {
             _ => self.forget(filled.clone()),
         }
         let counted = if is_lines { crate::data::trim_spaces(&self.memory[filled.clone()]).len() } else { length };
-        file.length_field.as_ref().map(|field| self.store_integer(field, counted as i64)).transpose()?;
+        let length_field = file.length_field.as_ref().filter(|_| file.dataset.is_some());
+        length_field.map(|field| self.store_integer(field, counted as i64)).transpose()?;
         Ok(filled)
     }
 
@@ -304,10 +317,11 @@ impl<'a, O: Observer> Machine<'a, O> {
             _ => false,
         };
         let is_lines = self.files.format(id) == RecordFormat::Lines;
-        let own = if file.is_variable || is_lines { self.locate(record)?.len() } else { file.area.length };
         let length = match &file.length_field {
-            Some(field) => own.min(self.read_number(field, false)?.value.to_integer() as usize),
-            None => own,
+            _ if file.dataset.is_none() => file.area.length,
+            Some(field) => file.area.length.min(self.read_number(field, false)?.value.to_integer() as usize),
+            None if file.is_variable || is_lines => self.locate(record)?.len(),
+            None => file.area.length,
         };
         Ok(match length {
             _ if !allowed => Err(if is_new { 48 } else { 49 }),
@@ -322,7 +336,7 @@ impl<'a, O: Observer> Machine<'a, O> {
     }
 
     fn stored(&mut self, bytes: Range<usize>) -> Stored<'a> {
-        Stored { bytes: self.memory[bytes.clone()].to_vec().into(), source: self.source_of(bytes) }
+        Stored::new(self.memory[bytes.clone()].to_vec(), self.source_of(bytes))
     }
 
     /// At the end of standard input, GnuCOBOL gives a space.

@@ -6,12 +6,21 @@ use super::{OK, Status};
 use crate::data::trim_spaces;
 use crate::model::Observer;
 use crate::model::machine::{Halt, Machine, Raised, Step};
-use crate::program::FileId;
 use crate::program::ir::Value;
+use crate::program::{FileId, Linage};
 use crate::syntax::ast::{Advancing, Exception, Organization};
 
 /// No report skips more lines than this; a count beyond it is taken as a run that does not end.
 const MAX_LINES_SKIPPED: i64 = 100_000;
+
+/// The LINAGE values as they were when the page began.
+#[derive(Clone, Copy, Default)]
+pub struct Page {
+    lines: i64,
+    footing: i64,
+    top: i64,
+    bottom: i64,
+}
 
 impl<O: Observer> Machine<'_, O> {
     pub(super) fn write_sequential(
@@ -38,11 +47,8 @@ impl<O: Observer> Machine<'_, O> {
             format.append(&self.memory[bytes], &mut self.files.store(id).appended);
             return Ok(OK);
         }
-        if let Some(linage) =
-            file.linage.as_ref().filter(|_| std::mem::take(&mut self.files.handles[id].needs_top_margin))
-        {
-            let top = self.margin(&linage.top)?;
-            self.newlines(id, top)?;
+        if std::mem::take(&mut self.files.handles[id].needs_top_margin) {
+            self.newlines(id, self.files.handles[id].page.top)?;
         }
         let one_line = Advancing { before: true, lines: Some(Value::integer(1)) };
         let advancing = advancing.or(is_lines.then_some(&one_line));
@@ -58,8 +64,12 @@ impl<O: Observer> Machine<'_, O> {
         Ok(OK)
     }
 
-    fn margin(&mut self, lines: &Option<Value>) -> Step<i64> {
-        lines.as_ref().map_or(Ok(0), |lines| self.integer(lines))
+    pub(super) fn begin_page(&mut self, file: FileId, linage: &Linage) -> Step {
+        let [footing, top, bottom] = [&linage.footing, &linage.top, &linage.bottom]
+            .map(|lines| lines.as_ref().map_or(Ok(0), |lines| self.integer(lines)));
+        self.files.handles[file].page =
+            Page { lines: self.integer(&linage.lines)?, footing: footing?, top: top?, bottom: bottom? };
+        self.store_integer(&linage.counter, 1)
     }
 
     fn newlines(&mut self, file: FileId, count: i64) -> Step {
@@ -78,17 +88,18 @@ impl<O: Observer> Machine<'_, O> {
                 Some(lines) => self.newlines(id, lines),
             };
         };
-        let (line, page) = (self.read_number(&linage.counter, true)?.value.to_integer(), self.integer(&linage.lines)?);
-        let footing = self.margin(&linage.footing)?;
+        let (line, page) = (self.read_number(&linage.counter, true)?.value.to_integer(), self.files.handles[id].page);
         let reached = lines.map(|lines| line.saturating_add(lines));
-        if reached.is_some_and(|reached| reached > page || footing > 0 && reached >= footing) {
+        if reached.is_some_and(|reached| reached > page.lines || page.footing > 0 && reached >= page.footing) {
             self.raised = Raised::Phrase(Exception::EndOfPage);
         }
-        let (skipped, counter) = match reached.filter(|&reached| reached <= page) {
-            Some(reached) => (reached - line - 1, reached),
-            None => (page - line + self.margin(&linage.bottom)? + self.margin(&linage.top)?, 1),
-        };
-        self.newlines(id, skipped)?;
-        self.store_integer(&linage.counter, counter)
+        if let Some(reached) = reached.filter(|&reached| reached <= page.lines) {
+            self.newlines(id, reached - line - 1)?;
+            return self.store_integer(&linage.counter, reached);
+        }
+        self.begin_page(id, linage)?;
+        [page.lines - line, page.bottom, self.files.handles[id].page.top]
+            .into_iter()
+            .try_for_each(|count| self.newlines(id, count))
     }
 }

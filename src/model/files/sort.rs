@@ -9,7 +9,7 @@ use crate::model::conditions::compare_texts;
 use crate::model::machine::{Machine, Step};
 use crate::program::FileId;
 use crate::program::ir::{FileAction, FileOp, Place};
-use crate::syntax::ast::OpenMode;
+use crate::syntax::ast::{Closing, OpenMode};
 
 impl<O: Observer> Machine<'_, O> {
     pub(super) fn sort_step(&mut self, op: &FileOp) -> Step {
@@ -18,7 +18,7 @@ impl<O: Observer> Machine<'_, O> {
             FileAction::SortUsing(input) => {
                 self.open(*input, OpenMode::Input)?;
                 self.transfer(op, *input, op.file)?;
-                self.close(*input, false);
+                self.close(*input, Closing::Normal);
             }
             FileAction::Sort { keys, collation } => {
                 self.sort(op.file, keys, collation.as_deref());
@@ -29,7 +29,7 @@ impl<O: Observer> Machine<'_, O> {
                 if self.open(*output, OpenMode::Output)? == OK {
                     self.transfer(op, op.file, *output)?;
                 }
-                self.close(*output, false);
+                self.close(*output, Closing::Normal);
             }
             _ => {
                 (*self.files.store(op.file), self.files.handles[op.file]) = (Store::default(), opened(OpenMode::Output))

@@ -35,7 +35,10 @@ impl Lowerer<'_> {
 
     /// Emits a branch on a condition of the source.
     pub(super) fn branch(&mut self, kind: DecisionKind, condition: &ast::Condition) -> Resolved<Fork> {
-        let checks = condition.logic.try_map(&mut |test| Ok((test.clone(), self.checks(test)?)))?;
+        let checks = condition.logic.try_map(&mut |test| {
+            let test = self.test_with_ibm_precision(test).unwrap_or_else(|| test.clone());
+            self.checks(&test).map(|checks| (test, checks))
+        })?;
         let word = match kind {
             DecisionKind::When => "WHEN",
             DecisionKind::Until => "UNTIL",

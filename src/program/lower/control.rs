@@ -61,7 +61,15 @@ impl Lowerer<'_> {
             Verb::ExitProgram => _ = self.emit(Op::Return { ends_main: false }),
             Verb::GoBack => _ = self.emit(Op::Return { ends_main: true }),
             Verb::StopRun => _ = self.emit(Op::Stop),
-            Verb::Call { program, arguments } => self.call(statement, program, arguments)?,
+            Verb::Call { program, arguments, returning: None } => self.call(statement, program, arguments)?,
+            Verb::Call { program, arguments, returning: Some(result) } => {
+                // The callee's RETURN-CODE goes to the result, and the caller's stays as it is.
+                let (register, saved) = (self.return_code(), self.temporary("", Usage::Index)?);
+                self.emit(Op::Move { source: register.clone().into(), target: saved.clone() });
+                self.call(statement, program, arguments)?;
+                self.emit(Op::Move { source: register.clone().into(), target: self.place(result)? });
+                self.emit(Op::Move { source: saved.into(), target: register });
+            }
             Verb::Cancel(programs) => {
                 for program in programs {
                     self.emit(Op::Cancel(self.value(program)?));
@@ -71,6 +79,10 @@ impl Lowerer<'_> {
             _ => {}
         }
         Ok(())
+    }
+
+    fn return_code(&self) -> Place {
+        self.program.whole(self.program.modules[self.module].return_code)
     }
 
     fn choose<'b>(

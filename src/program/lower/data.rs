@@ -5,7 +5,7 @@ use crate::data::{Format, ItemId, Rounding};
 use crate::program::Watch;
 use crate::program::ir::{Arithmetic, Op, Overflow, Place, Target, Value};
 use crate::program::scope::{Resolved, unknown};
-use crate::program::storage::{empty_value, store_literal};
+use crate::program::storage::{store_empty, store_literal};
 use crate::syntax::ast::{
     Concatenation, Expr, Identifier, Inspect, InspectRule, Name, Operator, Receiver, Statement, Unstring, Usage, Verb,
 };
@@ -36,10 +36,19 @@ impl Lowerer<'_> {
                 let target = |(identifier, rounded): &(Identifier, bool)| {
                     Ok(receiving(self.numeric_place(identifier)?, *rounded, guarded))
                 };
+                let targets = targets.iter().map(target).collect::<Resolved<Vec<_>>>()?;
+                let rewritten = self.with_ibm_precision(value, decimals_wanted(&targets));
+                let head = &self.unit.tokens[statement.head.clone()];
+                let equals = head.iter().position(|token| matches!(token.text.as_str(), "=" | "EQUAL"));
+                let rewritten = rewritten.zip(equals).map(|(expr, at)| {
+                    self.watch(statement.head.start + at + 1..statement.head.end, Watch::Rewritten(expr.clone()));
+                    expr
+                });
+                let value = rewritten.as_ref().unwrap_or(value);
                 let arithmetic = Arithmetic {
                     value: self.value(value)?,
                     operator: *operator,
-                    targets: targets.iter().map(target).collect::<Resolved<_>>()?,
+                    targets,
                     remainder: remainder.as_ref().map(|remainder| self.numeric_place(remainder)).transpose()?,
                     guarded,
                 };
@@ -134,17 +143,13 @@ impl Lowerer<'_> {
         }
         let (mut bytes, mut runs, mut ops) = (vec![0; target.length], Vec::<std::ops::Range<usize>>::new(), Vec::new());
         for (item, offset, length, format) in parts {
-            let empty = Expr::Literal(empty_value(format));
             let replacement =
                 replacing.iter().find(|(category, _)| category == self.category(item)).map(|(_, value)| value);
-            match replacement.or(replacing.is_empty().then_some(&empty)) {
-                Some(Expr::Literal(literal)) => {
-                    store_literal(literal, &mut bytes[offset..offset + length], format);
-                    match runs.last_mut() {
-                        Some(run) if run.end == offset => run.end += length,
-                        _ => runs.push(offset..offset + length),
-                    }
-                }
+            let stored = &mut bytes[offset..offset + length];
+            match replacement {
+                None if replacing.is_empty() => store_empty(stored, format),
+                None => continue,
+                Some(Expr::Literal(literal)) => store_literal(&self.scope.literal(literal), stored, format),
                 Some(value) => {
                     let mut part = Place {
                         item,
@@ -155,8 +160,12 @@ impl Lowerer<'_> {
                     };
                     part.dynamic.iter_mut().for_each(|dynamic| dynamic.tables_inside.clear());
                     ops.push(Op::Move { source: self.value(value)?, target: part });
+                    continue;
                 }
-                None => {}
+            }
+            match runs.last_mut() {
+                Some(run) if run.end == offset => run.end += length,
+                _ => runs.push(offset..offset + length),
             }
         }
         ops.push(Op::Initialize { target, bytes: bytes.into(), runs });
@@ -303,11 +312,19 @@ fn receiving(place: Place, rounded: bool, guarded: bool) -> Target {
     Target { place, rounding, overflow: if guarded { Overflow::KeepTarget } else { Overflow::LoseHighDigits } }
 }
 
+/// ROUNDED needs one more than is stored. Absent with a floating-point target.
+fn decimals_wanted(targets: &[Target]) -> Option<i32> {
+    targets.iter().try_fold(0, |most, target| {
+        let precision = target.place.format.precision().filter(|precision| !precision.is_floating())?;
+        Some((i32::from(precision.scale) + i32::from(target.rounding != Rounding::Truncate)).max(most))
+    })
+}
+
 fn divisors(expr: &Expr) -> Vec<&Expr> {
     match expr {
         Expr::Binary(left, Operator::Divide, right) => [divisors(left), divisors(right), vec![right]].concat(),
         Expr::Binary(left, _, right) => [divisors(left), divisors(right)].concat(),
-        Expr::Negate(inner) => divisors(inner),
+        Expr::Negate(inner) | Expr::Truncated(inner, _) => divisors(inner),
         Expr::Function(call) if matches!(call.name.word.as_str(), "MOD" | "REM") => {
             call.subscripts.iter().skip(1).collect()
         }

@@ -1,6 +1,9 @@
 //! The data division of one program: its items, storage and files.
 
+use std::borrow::Cow;
+
 use super::Lowerer;
+use crate::config::Platform;
 use crate::data::{ItemId, Symbols};
 use crate::encoding::{CP037, CodePage, invert};
 use crate::program::files::{self, Declared};
@@ -23,12 +26,18 @@ pub fn declare(
     let symbols = Symbols {
         currency: environments.iter().find_map(|each| each.currency).unwrap_or(b'$'),
         decimal_point: if environments.iter().any(|each| each.decimal_point_is_comma) { b',' } else { b'.' },
+        edits_as_gnucobol: program.platform == Platform::Gnucobol,
     };
     scope.characters.extend(source.environment.symbolic_characters.iter().cloned());
-    let collation = environments
-        .iter()
-        .find_map(|each| each.collating_sequence.as_ref())
-        .and_then(|name| collation(environments, name));
+    let sequence = environments.iter().find_map(|each| each.collating_sequence.as_ref());
+    let collation = match sequence {
+        Some(name) => collation(environments, name),
+        None => (program.platform == Platform::Zos).then(ebcdic_ranks),
+    };
+    scope.extremes = collation.as_ref().and_then(|ranks| {
+        let rank = |&byte: &u8| ranks[usize::from(byte)];
+        Some([(0..=255).min_by_key(rank)?, (0..=255).max_by_key(rank)?]).filter(|&extremes| extremes != [0, 255])
+    });
     let module = Module {
         name: source.name.clone(),
         unit,
@@ -50,7 +59,7 @@ pub fn declare(
 pub fn collation(environments: &[&Environment], name: &str) -> Option<Box<CodePage>> {
     match &environments.iter().flat_map(|each| &each.alphabets).find(|(declared, _)| declared == name)?.1 {
         Alphabet::Native => None,
-        Alphabet::Ebcdic => Some(Box::new(invert(CP037))),
+        Alphabet::Ebcdic => Some(ebcdic_ranks()),
         Alphabet::Listed(groups) => {
             let unlisted =
                 (0..=255).filter(|byte| !groups.iter().any(|group| group.contains(byte))).map(|byte| vec![byte]);
@@ -61,6 +70,13 @@ pub fn collation(environments: &[&Environment], name: &str) -> Option<Box<CodePa
             Some(ranks)
         }
     }
+}
+
+/// The order of code page 037, but with HIGH-VALUE at the end.
+pub fn ebcdic_ranks() -> Box<CodePage> {
+    let mut ranks = Box::new(invert(CP037));
+    ranks.swap(255, CP037[255].into());
+    ranks
 }
 
 struct Declarer<'a> {
@@ -128,7 +144,14 @@ impl Declarer<'_> {
     }
 
     fn add(&mut self, entries: &[Entry]) -> Vec<ItemId> {
-        let roots = self.program.tree.add(entries, self.module.symbols, self.errors);
+        let mut entries = Cow::Borrowed(entries);
+        if self.scope.extremes.is_some() {
+            let values = entries.to_mut().iter_mut().flat_map(|entry| &mut entry.values);
+            for literal in values.flat_map(|(first, last)| [first].into_iter().chain(last)) {
+                *literal = self.scope.literal(literal);
+            }
+        }
+        let roots = self.program.tree.add(&entries, self.module.symbols, self.errors);
         self.scope.declare(self.program, &roots, self.first_item);
         roots
     }
@@ -164,7 +187,10 @@ impl Declarer<'_> {
             let records: Vec<_> = sharing.iter().flat_map(|file| file.records.clone()).collect();
             let least = sharing.iter().filter_map(|file| file.description.max_length).max().unwrap_or(0);
             let external = description.is_external.then(|| description.name.clone());
-            let start = self.allocator.shared(self.program, &records, external, least)?.start;
+            let shared = self.allocator.shared(self.program, &records, external, least)?;
+            // GnuCOBOL gives a record area neither its VALUEs nor spaces.
+            self.program.image[shared.clone()].fill(0);
+            let start = shared.start;
             for file in &mut sharing {
                 let longest = file.records.iter().map(|&record| self.program.tree[record].length).max();
                 file.area = start..start + longest.max(file.description.max_length).unwrap_or(0);

@@ -3,13 +3,13 @@
 use super::Lowerer;
 use super::declare::collation;
 use crate::data::{Format, NumberFormat, RecordFormat};
-use crate::program::ir::{Alteration, Call, FileAction, FileOp, Op, Place, Procedure, Value};
+use crate::program::ir::{Alteration, Call, FileAction, FileOp, Op, Place, Value};
 use crate::program::scope::{Resolved, unknown};
 use crate::program::{Dataset, FileId, Function};
 use crate::scenario::Channel;
 use crate::syntax::ast::{
-    Access, Advancing, ErrorScope, Exception, Expr, Identifier, Name, OpenMode, Operator, Organization, Relation,
-    Slice, SortSide, Statement, Usage, Verb,
+    Access, Advancing, ErrorScope, Exception, Expr, Identifier, Literal, Name, OpenMode, Operator, Organization,
+    Relation, Slice, SortSide, Statement, Usage, Verb,
 };
 
 impl Lowerer<'_> {
@@ -31,8 +31,8 @@ impl Lowerer<'_> {
                 }
             }
             Verb::Close(files) => {
-                for (name, lock) in files {
-                    self.file_op(self.scope.file(name)?, FileAction::Close { lock: *lock }, None);
+                for (name, closing) in files {
+                    self.file_op(self.scope.file(name)?, FileAction::Close { closing: *closing }, None);
                 }
             }
             Verb::Read { file, next, into, key } => {
@@ -90,17 +90,14 @@ impl Lowerer<'_> {
     }
 
     fn file_op(&mut self, file: FileId, action: FileAction, handled: Option<Exception>) {
-        let mut declaratives = Vec::new();
-        for (index, section) in self.source.paragraphs.iter().enumerate().take_while(|(_, each)| each.in_declaratives) {
-            let procedure = Procedure { start: self.first_paragraph + index, last: self.last_of(index) };
-            match &section.handles {
-                Some(ErrorScope::Files(names)) if names.contains(&self.program.files[file].name) => {
-                    declaratives.insert(0, (None, procedure))
-                }
-                Some(ErrorScope::Mode(mode)) => declaratives.push((Some(*mode), procedure)),
-                _ => {}
+        let applying = self.scope.handlers.iter().filter_map(|handler| match &handler.errors {
+            ErrorScope::Files(names) if names.contains(&self.program.files[file].name) => {
+                Some((None, handler.procedure))
             }
-        }
+            ErrorScope::Mode(mode) => Some((Some(*mode), handler.procedure)),
+            _ => None,
+        });
+        let declaratives = applying.collect();
         self.emit_linked(Op::File(Box::new(FileOp { file, action, handled, declaratives })));
     }
 
@@ -168,6 +165,13 @@ impl Lowerer<'_> {
                 let lengths = &mut self.program.datasets[dataset].lengths;
                 lengths.end = lengths.end.max(target.length + 1);
                 self.emit(Op::Accept { target, dataset });
+                return Ok(());
+            }
+            // A run has no command line, so there is no argument to take.
+            "ARGUMENT-VALUE" => return Ok(()),
+            device @ ("ARGUMENT-NUMBER" | "COMMAND-LINE") => {
+                let nothing = if device == "COMMAND-LINE" { Literal::Space } else { Literal::Zero };
+                self.emit(Op::Move { source: Value::literal(&nothing), target });
                 return Ok(());
             }
             "DATE" => (3, 6),

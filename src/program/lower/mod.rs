@@ -5,11 +5,13 @@ mod control;
 mod data;
 mod declare;
 mod io;
+mod precision;
 
 use anyhow::Result;
+pub use declare::ebcdic_ranks;
 
 use super::ir::{Instruction, Op, Place, Procedure, Value};
-use super::scope::{Resolved, Scope, unknown};
+use super::scope::{Handler, Resolved, Scope, unknown};
 use super::storage::Allocator;
 use super::{EntryPoint, OutcomeId, Paragraph, ParagraphId, ProbePoint, Program, Statement, StatementId, Watch};
 use crate::syntax::ast::{self, Expr, Identifier, Name, Tokens, Verb};
@@ -46,12 +48,23 @@ pub fn lower(program: &mut Program) -> Result<()> {
                 decisions_in_paragraph: 0,
                 exits: Exits::default(),
                 paragraph_index: Default::default(),
+                sections: Vec::new(),
             };
             errors.extend(lowerer.procedure_division().err());
             scopes.push(lowerer.scope);
         }
     }
     program.units = units;
+    let tree = &program.tree;
+    program.has_moving_items = (0..tree.items.len()).any(|id| {
+        let is_followed = || tree.subtree(id).end < tree.subtree(tree[id].root).end;
+        let is_nested = || tree.lineage(id).skip(1).any(|outer| tree[outer].entry.occurs.is_some());
+        tree[id]
+            .entry
+            .occurs
+            .as_ref()
+            .is_some_and(|occurs| occurs.depending_on.is_some() && (is_followed() || is_nested()))
+    });
     let called = std::mem::take(&mut program.missing_programs);
     program.missing_programs =
         called.into_iter().filter(|(name, _)| program.entry_point(name.as_bytes()).is_none()).collect();
@@ -70,6 +83,8 @@ struct Lowerer<'a> {
     module: usize,
     first_paragraph: ParagraphId,
     paragraph_index: rustc_hash::FxHashMap<&'a str, Vec<usize>>,
+    /// The indexes of the paragraphs that are section headers.
+    sections: Vec<usize>,
     statement: StatementId,
     guard: Option<OutcomeId>,
     decisions_in_paragraph: usize,
@@ -94,7 +109,20 @@ impl<'a> Lowerer<'a> {
         let start = self.here();
         for (index, paragraph) in source.paragraphs.iter().enumerate() {
             self.paragraph_index.entry(&paragraph.name).or_default().push(index);
+            self.sections.extend(paragraph.is_section.then_some(index));
         }
+        let own = source.paragraphs.iter().enumerate().filter_map(|(index, section)| {
+            let (errors, is_global) = (section.handles.clone()?, section.is_global);
+            Some(Handler {
+                errors,
+                is_global,
+                procedure: Procedure { start: self.first_paragraph + index, last: self.last_of(index) },
+            })
+        });
+        // One for a file comes before one for an open mode, and both before those of a containing program.
+        let mut own: Vec<_> = own.collect();
+        own.sort_by_key(|handler| matches!(handler.errors, ast::ErrorScope::Mode(_)));
+        self.scope.handlers.splice(..0, own);
         self.entry_point(source.name.clone(), &source.parameters)?;
         let mut first = None;
         let empty = [ast::Paragraph { span: source.span, is_section: true, ..ast::Paragraph::default() }];
@@ -299,7 +327,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn section_of(&self, paragraph: usize) -> Option<usize> {
-        self.source.paragraphs.get(..=paragraph)?.iter().rposition(|each| each.is_section)
+        self.sections[..self.sections.partition_point(|&section| section <= paragraph)].last().copied()
     }
 
     /// The last paragraph of a section, or the paragraph itself.

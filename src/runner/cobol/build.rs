@@ -1,12 +1,14 @@
 //! Compiles the COBOL twice: plain with gcov, and with probes.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use rustc_hash::FxHashSet;
 
-use super::probes;
-use super::render::render;
+use super::render::{Edit, render};
+use super::{dialect, probes};
 use crate::blocked::blocked;
 use crate::encoding::Encoding;
 use crate::program::Program;
@@ -47,11 +49,11 @@ impl CobolBuild {
     pub fn compile(program: &Program, options: &BuildOptions, log_dir: &Path) -> Result<Self> {
         Tool::Cobc.path()?;
         let is_3_1 = Tool::Cobc.version().is_none_or(|version| version.starts_with("3.1") || version.starts_with('2'));
-        let flags = FLAGS
-            .into_iter()
-            .chain([if is_3_1 { "-fodoslide" } else { "-fdefaultbyte=init" }])
-            .map(String::from)
-            .collect();
+        dialect::check(program)?;
+        // With `-fodoslide`, a group that holds its table's counter no longer receives at its greatest length.
+        let by_version =
+            if is_3_1 { program.has_moving_items.then_some("-fodoslide") } else { Some("-fdefaultbyte=init") };
+        let flags = FLAGS.into_iter().chain(by_version).map(String::from).collect();
         let has_gcov = Tool::Gcov.path().is_ok();
         let mut build =
             Self { folder: TempFolder::on_disk()?, flags, repairs: Vec::new(), origins: Vec::new(), has_gcov };
@@ -73,15 +75,18 @@ impl CobolBuild {
     }
 
     fn compile_all(&mut self, program: &Program, options: &BuildOptions, log: &mut String) -> Result<()> {
+        let mut changes = Vec::new();
         for unit in 0..program.units.len() {
-            self.compile_plain(program, unit, options, log)?;
+            let (purposes, edits): (Vec<_>, Vec<_>) = dialect::edits(program, unit).into_iter().unzip();
+            changes.push(edits.concat());
+            self.compile_plain(program, unit, options, (&purposes, &changes[unit]), log)?;
         }
-        fs::write(self.folder.path().join("shim.c"), SHIM)?;
+        fs::write(self.folder.path().join("shim.c"), SHIM.to_owned() + &dialect::runtime(program))?;
         self.must_succeed(Flavor::Plain, &["-c", "-o", "../shim.o", "../shim.c"], log)?;
-        for (index, unit) in program.units.iter().enumerate() {
+        for (index, (unit, changes)) in program.units.iter().zip(changes).enumerate() {
             fs::write(
                 self.folder(Flavor::Probed).join(source_name(index)),
-                render(&unit.tokens, probes::edits(program, index)).text,
+                render(&unit.tokens, [probes::edits(program, index), changes].concat()).text,
             )?;
             let arguments =
                 [self.flags.clone(), ["-c", "-free", "-w", &source_name(index)].map(String::from).to_vec()].concat();
@@ -104,15 +109,16 @@ impl CobolBuild {
         program: &Program,
         index: usize,
         options: &BuildOptions,
+        (purposes, edits): (&[&str], &[Edit]),
         log: &mut String,
     ) -> Result<()> {
         let unit = &program.units[index];
         let source = &program.sources.files[unit.file];
         let copy = self.folder(Flavor::Plain).join(source_name(index));
-        let mut arguments = self.flags.clone();
-        arguments.extend(["-c", "-w", &source_name(index)].map(String::from));
+        let mut arguments = ["-c", "-w", &source_name(index)].map(String::from).to_vec();
         arguments.extend(["-g", "-A", "--coverage"].map(String::from).into_iter().filter(|_| self.has_gcov));
         let reason = match needs_normalizing(program, index, options) {
+            _ if !purposes.is_empty() => purposes.join(", and "),
             Some(reason) => reason.to_owned(),
             None => {
                 fs::copy(&source.path, &copy)?;
@@ -123,7 +129,7 @@ impl CobolBuild {
                     .filter_map(|file| Some(std::path::absolute(&file.path).ok()?.parent()?.to_owned()))
                     .collect();
                 folders.dedup();
-                let mut as_it_is = arguments.clone();
+                let mut as_it_is = [&self.flags[..], &arguments].concat();
                 as_it_is.extend(
                     folders
                         .iter()
@@ -142,10 +148,13 @@ impl CobolBuild {
                 format!("cobc does not take it as it is ({})", first_error.unwrap_or_default())
             }
         };
-        let rendered = render(&unit.tokens, Vec::new());
+        let rendered = render(&unit.tokens, edits.to_vec());
         fs::write(&copy, &rendered.text)?;
         arguments.push("-free".into());
-        let finished = self.cobc(Flavor::Plain, &arguments, log)?;
+        let mut finished = self.cobc(Flavor::Plain, &[&self.flags[..], &arguments].concat(), log)?;
+        if !finished.succeeded() && self.free_reserved_words(program, index)? {
+            finished = self.cobc(Flavor::Plain, &[&self.flags[..], &arguments].concat(), log)?;
+        }
         if !finished.succeeded() {
             let messages = at_original_lines(&finished.text(), &source_name(index), &rendered.origins, program);
             return Err(blocked(
@@ -159,6 +168,29 @@ impl CobolBuild {
         ));
         self.origins.push(Some(rendered.origins));
         Ok(())
+    }
+
+    /// Lets the unit have the names that it declares and that GnuCOBOL reserves. Says whether there were any.
+    fn free_reserved_words(&mut self, program: &Program, unit: usize) -> Result<bool> {
+        let listing = self.cobc(Flavor::Plain, &["-std=ibm", "--list-reserved"], &mut String::new())?.text();
+        let always = listing.lines().filter(|line| !line.contains("Context sensitive"));
+        let reserved: FxHashSet<_> = always.filter_map(|line| line.split_whitespace().next()).collect();
+        let mut names = BTreeSet::new();
+        for source in &program.units[unit].tree {
+            let records = source.files.iter().flat_map(|file| &file.entries);
+            for entry in records.chain(&source.working_storage).chain(&source.local_storage).chain(&source.linkage) {
+                names.extend(entry.name.iter().chain(entry.occurs.iter().flat_map(|occurs| &occurs.indexes)));
+            }
+            names.extend(
+                source.files.iter().map(|file| &file.name).chain(source.paragraphs.iter().map(|each| &each.name)),
+            );
+        }
+        names.retain(|name| reserved.contains(name.as_str()));
+        for name in &names {
+            self.flags.push(format!("-fnot-reserved={name}"));
+            self.repairs.push(format!("{name} is a name in this program, though GnuCOBOL reserves the word"));
+        }
+        Ok(!names.is_empty())
     }
 
     fn cobc(&self, flavor: Flavor, arguments: &[impl AsRef<str>], log: &mut String) -> Result<Finished> {

@@ -1,6 +1,7 @@
 //! The reference: the COBOL, compiled and run by GnuCOBOL.
 
 mod build;
+mod dialect;
 mod gcov;
 mod probes;
 mod render;

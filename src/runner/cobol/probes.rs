@@ -32,7 +32,7 @@ impl Probe {
     }
 
     fn statement(self) -> String {
-        format!("IF {self} = 0 CONTINUE END-IF\n")
+        format!("IF {self} = 0 CONTINUE END-IF")
     }
 }
 
@@ -52,42 +52,46 @@ impl Display for Probe {
 
 /// Has the value of the condition, evaluates it once, and keeps short-circuiting.
 fn watched(condition: impl Display, when_true: Probe, when_false: Probe) -> String {
-    format!("((({condition:#})\nAND {when_true} = 1) OR {when_false} = 0)\n")
+    format!("((({condition:#}) AND {when_true} = 1) OR {when_false} = 0)")
 }
 
 pub fn edits(program: &Program, unit: usize) -> Vec<Edit> {
     let text = |watch: &Watch| match watch {
-        Watch::Paragraph(paragraph) => format!("{}.", Probe::Paragraph(*paragraph).statement().trim_end()),
+        Watch::Paragraph(paragraph) => format!("{}.", Probe::Paragraph(*paragraph).statement()),
         Watch::Outcome(outcome) => Probe::Outcome(*outcome).statement(),
         Watch::UnlessOverruled(outcome) => Probe::UnlessOverruled(*outcome).statement(),
         Watch::Subjects => "TRUE".into(),
+        Watch::Rewritten(expr) => format!("{expr:#}"),
         Watch::Condition(decision) => condition(program, *decision),
         Watch::Divisor(statement, divisor) => {
-            format!("IF {divisor:#} = 0\n{}END-IF", Probe::ZeroDivisor(*statement).statement())
+            format!("IF {divisor:#} = 0 {} END-IF", Probe::ZeroDivisor(*statement).statement())
         }
         Watch::Selector(decision, selector) => {
             let outcomes = program.decisions[*decision].outcomes.clone();
             let arm = |(outcome, number): (OutcomeId, usize)| {
                 let object = if number == outcomes.len() { "OTHER".into() } else { number.to_string() };
-                format!("WHEN {object} {}", Probe::Outcome(outcome).statement())
+                format!("WHEN {object} {} ", Probe::Outcome(outcome).statement())
             };
-            format!("EVALUATE {selector:#}\n{}END-EVALUATE", outcomes.clone().zip(1..).map(arm).collect::<String>())
+            format!("EVALUATE {selector:#} {}END-EVALUATE", outcomes.clone().zip(1..).map(arm).collect::<String>())
         }
     };
     let points = program.probe_points.iter().filter(|point| point.unit == unit);
     points.map(|point| Edit { tokens: point.tokens.clone(), text: text(&point.watch) }).collect()
 }
 
+/// A decision's logic, with some text for each condition.
+pub fn logic(program: &Program, decision: DecisionId, text: impl Fn(ConditionId) -> String) -> Logic<String> {
+    let always = Logic::And(Vec::new());
+    let Ok(logic) =
+        program.decisions[decision].logic.as_ref().unwrap_or(&always).try_map(&mut |&id| Ok::<_, Infallible>(text(id)));
+    logic
+}
+
 fn condition(program: &Program, decision: DecisionId) -> String {
-    let decision = &program.decisions[decision];
-    let each = |&id: &ConditionId| {
-        Ok::<_, Infallible>(watched(
-            &program.conditions[id].test,
-            Probe::Condition(id, true),
-            Probe::Condition(id, false),
-        ))
+    let each = |id: ConditionId| {
+        watched(&program.conditions[id].test, Probe::Condition(id, true), Probe::Condition(id, false))
     };
-    let Ok(logic) = decision.logic.as_ref().unwrap_or(&Logic::And(Vec::new())).try_map(&mut { each });
+    let (logic, decision) = (logic(program, decision, each), &program.decisions[decision]);
     match logic.simples().is_empty() {
         true => watched(logic, Probe::Outcome(decision.outcomes.start), Probe::Outcome(decision.outcomes.start + 1)),
         false => logic.to_string(),

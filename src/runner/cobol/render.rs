@@ -8,6 +8,7 @@ use crate::syntax::{Kind, Span, Token, portable_text, portable_word};
 const LINE_WIDTH: usize = 100;
 
 /// Text in place of some tokens; before a token when the range is empty.
+#[derive(Clone)]
 pub struct Edit {
     pub tokens: Range<usize>,
     pub text: String,
@@ -21,14 +22,16 @@ pub struct Rendered {
     column: usize,
 }
 
+/// Of two edits of the same tokens, the first is made.
 pub fn render(tokens: &[Token], mut edits: Vec<Edit>) -> Rendered {
     edits.sort_by_key(|edit| (edit.tokens.start, edit.tokens.end));
+    edits.dedup_by(|later, first| later.tokens == first.tokens && !first.tokens.is_empty());
     let mut edits = edits.into_iter().peekable();
     let mut rendered = Rendered::default();
     let mut at = 0;
     while let Some(span) = tokens.get(at).or(tokens.last()).map(|token| token.span) {
         if let Some(edit) = edits.next_if(|edit| edit.tokens.start <= at) {
-            edit.text.split_inclusive('\n').for_each(|line| rendered.write(line, span, true));
+            words(&edit.text).for_each(|word| rendered.write(word, span, true));
             rendered.write("", span, true);
             at = at.max(edit.tokens.end);
         } else if let Some(token) = tokens.get(at) {
@@ -37,6 +40,9 @@ pub fn render(tokens: &[Token], mut edits: Vec<Edit>) -> Rendered {
                 Kind::Word => portable_word(&token.text).into_owned(),
                 _ => token.text.clone(),
             };
+            // cobc drops a comma at the end of a line.
+            let needs_comma = token.after_comma && matches!(token.text.as_str(), "(" | "+" | "-");
+            let text = if needs_comma { format!(", {text}") } else { text };
             let spaced = token.spaced && token.text != ".";
             text.split_inclusive('\n').for_each(|line| rendered.write(line, span, spaced));
             at += 1;
@@ -48,11 +54,22 @@ pub fn render(tokens: &[Token], mut edits: Vec<Edit>) -> Rendered {
     rendered
 }
 
+/// The pieces between which a line may break.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let mut is_quoted = false;
+    text.split(move |character| {
+        is_quoted ^= character == '"';
+        !is_quoted && matches!(character, ' ' | '\n')
+    })
+}
+
 impl Rendered {
     fn write(&mut self, text: &str, origin: Span, spaced: bool) {
         let is_new_line = self.origins.last().is_none_or(|last| (last.file, last.line) != (origin.file, origin.line));
         if self.origins.is_empty() || spaced && (is_new_line || self.column > LINE_WIDTH) {
             self.text.push_str(if self.origins.is_empty() { "" } else { "\n" });
+            // Even in free format, cobc drops a line that has `$` in column 7.
+            self.text.push_str("       ");
             self.origins.push(origin);
             self.column = 0;
         }

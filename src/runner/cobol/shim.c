@@ -169,34 +169,47 @@ void cob_close(cob_file *file, cob_field *status, const int option, const int fo
     if (!real) real = REAL(name);                      \
     if (!fails(file, operation, status)) real(__VA_ARGS__)
 
+/* Keeps READ INTO from moving what an earlier, longer record left in the area. */
+static void blank_tail(cob_file *file) {
+    if (file->file_status[0] == '0' && file->record_min < file->record_max && file->record->size < file->record_max)
+        memset(file->record->data + file->record->size, ' ', file->record_max - file->record->size);
+}
+
 void cob_read(cob_file *file, cob_field *key, cob_field *status, const int options) {
     FORWARD(cob_read, "Read", file, key, status, options);
+    blank_tail(file);
 }
 void cob_read_next(cob_file *file, cob_field *status, const int options) {
     FORWARD(cob_read_next, "Read", file, status, options);
+    blank_tail(file);
 }
 
-/* A fixed file takes its whole record area, whichever record is named. */
+/* As on z/OS, DEPENDING ON gives the length, and a fixed file takes its whole area, whichever record is named. */
 static cob_field as_written(cob_file *file, cob_field *record) {
-    int is_fixed = file->record_min == file->record_max && !find(file)->is_print;
-    return (cob_field){is_fixed ? file->record_max : record->size, record->data, record->attr};
+    size_t size = record->size;
+    if (file->variable_record) size = cob_get_int(file->variable_record);
+    else if (file->record_min == file->record_max && !find(file)->is_print) size = file->record_max;
+    return (cob_field){size < file->record_max ? size : file->record_max, record->data, record->attr};
 }
 
 void cob_write(cob_file *file, cob_field *record, const int options, cob_field *status, const unsigned int page) {
     cob_field written = as_written(file, record);
     size_t least = file->record_min, most = file->record_max;
     /* libcob puts a header before a record whose length can vary, even in a report. */
-    if (find(file)->is_print) {
-        size_t wanted = file->variable_record ? (size_t)cob_get_int(file->variable_record) : written.size;
-        file->record_min = file->record_max = wanted < written.size ? wanted : written.size;
-    }
+    if (find(file)->is_print) file->record_min = file->record_max = written.size;
     FORWARD(cob_write, "Write", file, &written, options, status, page);
     file->record_min = least;
     file->record_max = most;
 }
 void cob_rewrite(cob_file *file, cob_field *record, const int options, cob_field *status) {
     cob_field written = as_written(file, record);
+    if (file->organization == COB_ORG_INDEXED) file->record->size = written.size;
     FORWARD(cob_rewrite, "Write", file, &written, options, status);
+    /* A slot of a relative file is a length and the whole area, and libcob leaves the old length there. */
+    if (file->organization == COB_ORG_RELATIVE && file->file_status[0] == '0') {
+        off_t slot = lseek(file->fd, 0, SEEK_CUR) - file->record_max - sizeof written.size;
+        if (pwrite(file->fd, &written.size, sizeof written.size, slot) < 0) abort();
+    }
 }
 void cob_delete(cob_file *file, cob_field *status) { FORWARD(cob_delete, "Write", file, status); }
 

@@ -164,6 +164,8 @@ pub struct Paragraph {
     pub is_section: bool,
     pub in_declaratives: bool,
     pub handles: Option<ErrorScope>,
+    /// Whether it handles the errors of contained programs too.
+    pub is_global: bool,
     /// The index of the first token after the header.
     pub body_token: usize,
     pub sentences: Vec<Vec<Statement>>,

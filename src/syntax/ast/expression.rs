@@ -56,6 +56,8 @@ pub enum Expr {
     AddressOf(Identifier),
     Binary(Box<Expr>, Operator, Box<Expr>),
     Negate(Box<Expr>),
+    /// Cut after so many decimals, as z/OS keeps a quotient. No source has this form.
+    Truncated(Box<Expr>, i32),
 }
 
 impl Expr {

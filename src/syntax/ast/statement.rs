@@ -132,6 +132,7 @@ pub enum Verb {
     Call {
         program: Expr,
         arguments: Vec<Argument<Expr>>,
+        returning: Option<Identifier>,
     },
     Cancel(Vec<Expr>),
     Entry {
@@ -139,8 +140,7 @@ pub enum Verb {
         parameters: Vec<Name>,
     },
     Open(Vec<(OpenMode, Name)>),
-    /// Each with whether it is closed WITH LOCK. CLOSE REEL and UNIT do nothing, and are left out.
-    Close(Vec<(Name, bool)>),
+    Close(Vec<(Name, Closing)>),
     /// READ and RETURN.
     Read {
         file: Name,
@@ -182,6 +182,14 @@ pub enum OpenMode {
     Output,
     InputOutput,
     Extend,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Closing {
+    Normal,
+    WithLock,
+    /// REEL and UNIT leave the file open.
+    Reel,
 }
 
 /// From one paragraph or section THRU another.

@@ -7,7 +7,7 @@ use nom::multi::{many0, many1, separated_list1};
 use nom::sequence::{preceded, terminated};
 
 use super::condition::{Implied, condition, disjunction};
-use super::expression::{expression, identifier, name, operand, procedure_name};
+use super::expression::{expression, identifier, literal, name, operand, procedure_name};
 use super::input::{In, Parsed, choice, external_name, keyword};
 use super::statement::block;
 use crate::syntax::ast::{
@@ -155,13 +155,15 @@ fn search(input: In) -> Compound {
 pub fn call(input: In) -> Parsed<Verb> {
     let argument = alt((keyword("OMITTED").map(|()| None), operand.map(Some)));
     let listed = many1((opt(preceded(keyword("[BY]"), choice("REFERENCE|CONTENT|VALUE"))), argument));
-    let (rest, (program, listed)) = (operand, opt(preceded(keyword("USING"), listed))).parse(input)?;
+    let returning = opt(preceded(keyword("RETURNING|GIVING [INTO]"), identifier));
+    let (rest, (program, listed, returning)) =
+        (operand, opt(preceded(keyword("USING"), listed)), returning).parse(input)?;
     let mut by_reference = true;
     let arguments = listed.into_iter().flatten().map(|(mode, value)| {
         by_reference = mode.map_or(by_reference, |mode| mode == "REFERENCE");
         Argument { value, by_reference }
     });
-    Ok((rest, Verb::Call { program, arguments: arguments.collect() }))
+    Ok((rest, Verb::Call { program, arguments: arguments.collect(), returning }))
 }
 
 /// The statements that leave or redirect, from their verb on.
@@ -180,6 +182,9 @@ pub fn jump(input: In) -> Parsed<Verb> {
             (external_name, super::parameters).map(|(name, parameters)| Verb::Entry { name, parameters }).parse(rest)
         }
         "NEXT" => simple("SENTENCE", Verb::NextSentence),
+        "STOP" if !rest.sees("RUN") => literal
+            .map(|shown| Verb::Display { values: vec![Expr::Literal(shown)], device: None, newline: true })
+            .parse(rest),
         "STOP" => simple("RUN", Verb::StopRun),
         "READY" | "RESET" => simple("TRACE", Verb::Continue),
         "GOBACK" => Ok((rest, Verb::GoBack)),

@@ -73,7 +73,7 @@ pub fn identifier(input: In) -> Parsed<Identifier> {
 }
 
 fn with_parentheses(input: In, name: Name) -> Parsed<Identifier> {
-    if input.text() != "(" {
+    if input.adjoining() != "(" {
         return Ok((input, name.into()));
     }
     let every_element = keyword("ALL )");
@@ -138,7 +138,7 @@ pub fn combine(left: Expr, operator: Operator, right: Expr) -> Expr {
 fn binary(input: In, least_precedence: u8) -> Parsed<Expr> {
     let (mut input, mut left) = unary(input)?;
     for _ in 0..MAX_TERMS {
-        let (operator, precedence) = match input.text() {
+        let (operator, precedence) = match input.adjoining() {
             "+" => (Operator::Add, 0),
             "-" => (Operator::Subtract, 0),
             "*" => (Operator::Multiply, 1),

@@ -11,7 +11,7 @@ use super::control::procedures;
 use super::entry::sort_keys;
 use super::expression::{identifier, name, operand};
 use super::input::{In, Parsed, choice, keyword, word};
-use crate::syntax::ast::{Advancing, OpenMode, SortSide, Verb};
+use crate::syntax::ast::{Advancing, Closing, OpenMode, SortSide, Verb};
 
 pub fn display(input: In) -> Parsed<Verb> {
     (many1(operand), opt(preceded(keyword("UPON"), word)), opt(keyword("[WITH] NO ADVANCING")))
@@ -48,16 +48,12 @@ pub fn open(input: In) -> Parsed<Verb> {
 }
 
 pub fn close(input: In) -> Parsed<Verb> {
-    let file = (
-        name,
-        opt(keyword("REEL|UNIT [FOR] [REMOVAL]")),
-        opt(keyword("[WITH] LOCK")),
-        opt(keyword("[WITH] NO REWIND")),
-    );
-    let (rest, files) = many1(file).parse(input)?;
-    let closed =
-        files.into_iter().filter(|(_, reel, ..)| reel.is_none()).map(|(file, _, lock, _)| (file, lock.is_some()));
-    Ok((rest, Verb::Close(closed.collect())))
+    let closing = alt((
+        keyword("REEL|UNIT [FOR|WITH] [REMOVAL|NO] [REWIND]").map(|()| Closing::Reel),
+        keyword("[WITH] LOCK").map(|()| Closing::WithLock),
+        opt(keyword("[WITH] NO REWIND")).map(|_| Closing::Normal),
+    ));
+    many1((name, closing)).map(Verb::Close).parse(input)
 }
 
 pub fn read(input: In) -> Parsed<Verb> {

@@ -60,6 +60,11 @@ impl<'a> In<'a> {
         self.peek().map_or("", |token| &token.text)
     }
 
+    /// The text of the next token, unless a comma parts it from the last.
+    pub fn adjoining(self) -> &'a str {
+        self.peek().filter(|token| !token.after_comma).map_or("", |token| &token.text)
+    }
+
     pub fn span(self) -> Span {
         self.peek().or(self.context.tokens.last()).map_or(Span { file: 0, line: 1, column: 1 }, |token| token.span)
     }

@@ -141,6 +141,7 @@ fn paragraphs(mut input: In) -> (In, Vec<Paragraph>) {
 fn header(input: In) -> Parsed<Paragraph> {
     let (rest, (name, section, ())) =
         (procedure_word, opt((keyword("SECTION"), opt(integer))), keyword(".")).parse(input)?;
+    let is_global = rest.sees("USE GLOBAL");
     let scope = alt((files::open_mode.map(ErrorScope::Mode), many0(word).map(ErrorScope::Files)));
     let (rest, handles) = match rest.after("USE [GLOBAL] AFTER [STANDARD] ERROR|EXCEPTION [PROCEDURE] [ON]") {
         Some(after) => scope.map(Some).parse(after).map(|(rest, scope)| (rest.skip_sentence(), scope))?,
@@ -148,5 +149,16 @@ fn header(input: In) -> Parsed<Paragraph> {
         None => (rest, None),
     };
     let is_section = section.is_some();
-    Ok((rest, Paragraph { name, span: input.span(), is_section, handles, body_token: rest.at, ..Paragraph::default() }))
+    Ok((
+        rest,
+        Paragraph {
+            name,
+            span: input.span(),
+            is_section,
+            handles,
+            is_global,
+            body_token: rest.at,
+            ..Paragraph::default()
+        },
+    ))
 }

@@ -1,0 +1,96 @@
+/* What libcob does otherwise than z/OS. It follows shim.c, after the definitions of ZOS, TRUNCATING_EXPONENT and the
+ * table `wide` of double-byte forms. */
+
+/* A PIC N or G item is compiled as an edited one: `/`, or `0` if it is justified, and then only A. */
+static int is_national(const cob_field *field) {
+    const cob_pic_symbol *picture = COB_FIELD_PIC(field);
+    return COB_FIELD_TYPE(field) == COB_TYPE_ALPHANUMERIC_EDITED && strchr("/0", picture[0].symbol) &&
+           picture[0].times_repeated == 1 && picture[1].symbol == 'A' && !picture[2].symbol;
+}
+
+static void real_move(cob_field *from, cob_field *to) {
+    static __typeof__(&cob_move) real;
+    (real ? real : (real = REAL(cob_move)))(from, to);
+}
+
+static void move_national(cob_field *from, unsigned char *to, size_t size, int is_justified) {
+    unsigned char digits[COB_MAX_DIGITS];
+    cob_field characters = {COB_FIELD_DIGITS(from), digits, &text};
+    if (COB_FIELD_IS_NUMERIC(from)) real_move(from, &characters), from = &characters;
+    unsigned char *pairs = malloc(2 * from->size + 1);
+    size_t length = 0;
+    for (size_t at = 0; at < from->size; at++, length += 2) {
+        unsigned char byte = from->data[at];
+        int is_pair = is_national(from) || (byte >= 0x81 && byte <= 0x9F) || (byte >= 0xE0 && byte <= 0xFC);
+        memcpy(pairs + length, is_pair && at + 1 < from->size ? from->data + at++ : wide[byte], 2);
+    }
+    for (size_t at = 0; at < size; at++) {
+        size_t source = is_justified ? at + length - size : at;
+        if (COB_FIELD_TYPE(from) == COB_TYPE_ALPHANUMERIC_ALL) source = at % length;
+        to[at] = source < length ? pairs[source] : wide[' '][at % 2];
+    }
+    free(pairs);
+}
+
+/* libcob lets digits that are cut off show in an edited number, and leaves out a sign before a currency symbol. */
+static void move_edited(cob_field *from, cob_field *to) {
+    const cob_pic_symbol *picture = COB_FIELD_PIC(to);
+    unsigned char digits[2 * COB_MAX_DIGITS], currency = cob_get_global_ptr()->cob_current_module->currency_symbol;
+    int count = 0, signs = 0, currencies = 0;
+    for (const cob_pic_symbol *run = picture; run->symbol; run++) {
+        if (strchr("9Z*P", run->symbol)) count += run->times_repeated;
+        if (strchr("+-", run->symbol)) signs += run->times_repeated;
+        if (run->symbol == currency) currencies += run->times_repeated;
+    }
+    count += (signs ? signs - 1 : 0) + (currencies ? currencies - 1 : 0);
+    int flags = COB_FLAG_HAVE_SIGN | COB_FLAG_SIGN_SEPARATE;
+    cob_field_attr fitting = {COB_TYPE_NUMERIC_DISPLAY, count, COB_FIELD_SCALE(to), flags, NULL};
+    cob_field cut = {count + 1, digits, &fitting};
+    real_move(from, &cut);
+    real_move(&cut, to);
+    if (strchr("+-", picture[0].symbol) && picture[1].symbol == currency && to->data[0] != ' ')
+        to->data[0] = cob_cmp_int(&cut, 0) < 0 ? '-' : picture[0].symbol == '+' ? '+' : ' ';
+}
+
+void cob_move(cob_field *from, cob_field *to) {
+    if (is_national(to) && COB_FIELD_TYPE(from) != COB_TYPE_GROUP)
+        move_national(from, to->data, to->size, COB_FIELD_PIC(to)->symbol == '0');
+    else if (ZOS && COB_FIELD_TYPE(to) == COB_TYPE_NUMERIC_EDITED && COB_FIELD_TYPE(from) != COB_TYPE_GROUP &&
+             COB_FIELD_TYPE(from) != COB_TYPE_ALPHANUMERIC_ALL)
+        move_edited(from, to);
+    else
+        real_move(from, to);
+}
+
+/* Two spaces are one wide space, as they are in EBCDIC. */
+static cob_field compared_national(cob_field *field, const cob_field *other, size_t size) {
+    unsigned char *pairs = malloc(size);
+    size_t filled = COB_FIELD_TYPE(field) == COB_TYPE_ALPHANUMERIC_ALL ? other->size : size;
+    move_national(field, pairs, filled, 0);
+    for (size_t at = 0; at < size; at += 2)
+        if (at >= filled || !memcmp(pairs + at, "  ", 2)) memcpy(pairs + at, wide[' '], 2);
+    return (cob_field){size, pairs, &text};
+}
+
+int cob_cmp(cob_field *left, cob_field *right) {
+    static __typeof__(&cob_cmp) real;
+    if (!real) real = REAL(cob_cmp);
+    int has_group = COB_FIELD_TYPE(left) == COB_TYPE_GROUP || COB_FIELD_TYPE(right) == COB_TYPE_GROUP;
+    if (has_group || !(is_national(left) || is_national(right))) return real(left, right);
+    size_t size = 2 * (left->size > right->size ? left->size : right->size);
+    cob_field first = compared_national(left, right, size), second = compared_national(right, left, size);
+    int order = real(&first, &second);
+    free(first.data);
+    free(second.data);
+    return order;
+}
+
+/* The scratch copy raises a quotient to a marked power to have it cut to IBM's precision. */
+void cob_decimal_pow(cob_decimal *base, cob_decimal *exponent) {
+    static const cob_field_attr word = {COB_TYPE_NUMERIC_BINARY, 18, 0, COB_FLAG_HAVE_SIGN | COB_FLAG_REAL_BINARY, NULL};
+    cob_s64_t value = 0;
+    if (!exponent->scale) cob_decimal_get_field(exponent, &(cob_field){sizeof value, (unsigned char *)&value, &word}, 0);
+    cob_s64_t scale = -value - TRUNCATING_EXPONENT;
+    if (scale < 0 || scale > 2 * COB_MAX_DIGITS) REAL(cob_decimal_pow)(base, exponent);
+    else if (base->scale > scale) cob_decimal_align(base, scale);
+}

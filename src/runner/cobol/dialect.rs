@@ -1,0 +1,161 @@
+//! Changes to the scratch copy that make GnuCOBOL take what IBM's compiler takes, and do what z/OS does.
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+
+use super::probes;
+use super::render::Edit;
+use crate::blocked::blocked;
+use crate::config::Platform;
+use crate::data::Format;
+use crate::encoding::{WIDE_FORMS, invert};
+use crate::program::ir::Value;
+use crate::program::{Program, Watch, ebcdic_ranks};
+use crate::syntax::ast::{Literal, Test};
+use crate::syntax::{Kind, TRUNCATING_EXPONENT, Token, portable_text};
+
+fn is_national(format: &Format) -> bool {
+    matches!(format, Format::National { .. })
+}
+
+/// The C that the changed source needs, if it needs any.
+pub fn runtime(program: &Program) -> String {
+    let is_zos = program.platform == Platform::Zos;
+    if !is_zos && !program.tree.items.iter().any(|item| is_national(&item.format)) {
+        return String::new();
+    }
+    let wide = format!("{:?}", *WIDE_FORMS).replace('[', "{").replace(']', "}");
+    format!(
+        "#define ZOS {}\n#define TRUNCATING_EXPONENT {TRUNCATING_EXPONENT}\nstatic const unsigned char wide[][2] = {wide};\n{}",
+        u8::from(is_zos),
+        include_str!("dialect.c")
+    )
+}
+
+/// A part of a national item would be plain text to GnuCOBOL, with other spaces and half the length.
+pub fn check(program: &Program) -> Result<()> {
+    for instruction in &program.code {
+        let read = instruction.op.operands().into_iter().flat_map(Value::places);
+        let mut national = read.chain(instruction.op.targets(program)).filter(|place| is_national(&place.format));
+        if let Some(place) = national.find(|place| {
+            place.length != program.tree[place.item].length
+                || place.dynamic.as_ref().is_some_and(|dynamic| dynamic.slice.is_some())
+        }) {
+            let position = program.sources.position(program.statements[instruction.statement].span);
+            return Err(blocked(
+                format!(
+                    "{position}: GnuCOBOL cannot run reference modification of the PIC N or G item {}",
+                    program.tree[place.item].name()
+                ),
+                "redefine the item as a table of single characters, and use subscripts",
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The edits of one unit, in groups, each with what it is for.
+pub fn edits(program: &Program, unit: usize) -> Vec<(&'static str, Vec<Edit>)> {
+    let mut groups = vec![
+        ("a period that IBM's compiler assumes is missing", missing_periods(&program.units[unit].tokens)),
+        ("its PIC N and G items hold Shift-JIS", national_entries(program, unit)),
+    ];
+    if program.platform == Platform::Zos {
+        groups.push(("text is compared in EBCDIC order", ebcdic_order(program, unit)));
+        groups.push(("quotients have IBM's intermediate precision", quotients(program, unit)));
+    }
+    groups.retain(|(_, edits)| !edits.is_empty());
+    groups
+}
+
+/// After the PROGRAM-ID paragraph, and at the end of a program.
+fn missing_periods(tokens: &[Token]) -> Vec<Edit> {
+    let text = |at: usize| tokens.get(at).map_or("", |token| token.text.as_str());
+    let starts_part =
+        |at| text(at + 1) == "DIVISION" || [text(at), text(at + 1)] == ["END", "PROGRAM"] || at == tokens.len();
+    let lacking = (1..=tokens.len()).filter(|&at| starts_part(at) && text(at - 1) != ".");
+    lacking.map(|at| Edit { tokens: at..at, text: ".".into() }).collect()
+}
+
+fn national_entries(program: &Program, unit: usize) -> Vec<Edit> {
+    let items =
+        program.tree.items.iter().enumerate().filter(|(_, item)| is_national(&item.format) && !item.is_renaming());
+    let by_start: FxHashMap<_, _> =
+        items.map(|(id, item)| ((item.entry.span, item.entry.picture.as_deref()), id)).collect();
+    let (mut edits, mut start) = (Vec::new(), 0);
+    for entry in program.units[unit].tokens.split_inclusive(|token| token.text == ".") {
+        let picture = entry.iter().find(|token| token.kind == Kind::Picture).map(|token| token.text.as_str());
+        if let Some(&id) = by_start.get(&(entry[0].span, picture)) {
+            let item = &program.tree[id];
+            let first = &program.image[program.addresses[id]..][..item.length];
+            let mut in_value = false;
+            for (at, token) in (start..).zip(entry) {
+                in_value &= !matches!(token.kind, Kind::Reserved | Kind::Symbol) || is_part_of_value(token);
+                let text = match token.text.as_str() {
+                    _ if token.kind == Kind::Picture => {
+                        format!("{}A({})", if item.entry.justified { '0' } else { '/' }, item.length - 1)
+                    }
+                    "VALUE" | "VALUES" => {
+                        in_value = true;
+                        match item.entry.values[0].0 {
+                            Literal::Text(_) | Literal::National(_) | Literal::All(_) => {
+                                format!("VALUE {}", portable_text(first))
+                            }
+                            _ => format!("VALUE ALL {}", portable_text(&first[..2])),
+                        }
+                    }
+                    "NATIONAL" | "DISPLAY-1" if at > start + 1 => "DISPLAY".into(),
+                    "JUST" | "JUSTIFIED" | "RIGHT" if at > start + 1 => String::new(),
+                    _ if in_value => String::new(),
+                    _ => continue,
+                };
+                edits.push(Edit { tokens: at..at + 1, text });
+            }
+        }
+        start += entry.len();
+    }
+    edits
+}
+
+fn is_part_of_value(token: &Token) -> bool {
+    ["IS", "ALL", "&", "SPACE", "ZERO", "HIGH-", "LOW-", "QUOTE"].iter().any(|start| token.text.starts_with(start))
+}
+
+/// Gives each outermost program that has no collating sequence that of EBCDIC.
+fn ebcdic_order(program: &Program, unit: usize) -> Vec<Edit> {
+    let tokens = &program.units[unit].tokens;
+    let ordinals = invert(&ebcdic_ranks()).map(|byte| format!("{} ", usize::from(byte) + 1)).concat();
+    let starts = (0..tokens.len()).filter(|&at| tokens[at].text == "PROGRAM-ID").zip(&program.units[unit].tree);
+    let plain = starts.filter(|(_, source)| source.parent.is_none() && source.environment.collating_sequence.is_none());
+    let edit = |start: usize| {
+        let ends = ["SPECIAL-NAMES", "REPOSITORY", "INPUT-OUTPUT", "FILE-CONTROL", "DATA", "PROCEDURE"];
+        let end = (start..tokens.len()).find(|&at| ends.contains(&tokens[at].text.as_str()))?;
+        let find = |word| (start..end).find(|&at| tokens[at].text == word);
+        let missing = |word, header| if find(word).is_some() { "" } else { header };
+        let text = format!(
+            "{}{}OBJECT-COMPUTER. CV-COMPUTER PROGRAM COLLATING SEQUENCE CV-ORDER. SPECIAL-NAMES. ALPHABET CV-ORDER IS {ordinals}.",
+            missing("ENVIRONMENT", "ENVIRONMENT DIVISION. "),
+            missing("CONFIGURATION", "CONFIGURATION SECTION. "),
+        );
+        let header = if tokens[end].text == ends[0] { 2 } else { 0 };
+        Some(Edit { tokens: find("OBJECT-COMPUTER").unwrap_or(end)..end + header, text })
+    };
+    plain.filter_map(|(start, _)| edit(start)).collect()
+}
+
+/// If a condition has a quotient, all are written out, as they are for probes.
+fn quotients(program: &Program, unit: usize) -> Vec<Edit> {
+    let marker = format!("** -{}", TRUNCATING_EXPONENT / 1000);
+    let is_cut = |test: &Test| format!("{test:#}").contains(&marker);
+    let in_conditions = program.conditions.iter().any(|condition| is_cut(&condition.test));
+    let points = program.probe_points.iter().filter(|point| point.unit == unit);
+    let text = |watch: &Watch| match watch {
+        Watch::Rewritten(expr) => Some(format!("{expr:#}")),
+        Watch::Subjects if in_conditions => Some("TRUE".into()),
+        Watch::Condition(decision) if in_conditions => {
+            Some(probes::logic(program, *decision, |id| format!("({:#})", program.conditions[id].test)).to_string())
+        }
+        _ => None,
+    };
+    points.filter_map(|point| Some(Edit { tokens: point.tokens.clone(), text: text(&point.watch)? })).collect()
+}
