@@ -51,6 +51,31 @@ impl NumberFormat {
         }
     }
 
+    /// The clauses that declare an item of this format.
+    pub fn clauses(self) -> String {
+        let run = |symbol: char, count: i32| if count > 0 { format!("{symbol}({count})") } else { String::new() };
+        let (digits, scale) = (i32::from(self.digits), i32::from(self.scale));
+        let whole = run('9', digits - scale.max(0)) + &run('P', -scale);
+        let decimals = if scale > 0 {
+            format!("V{}{}", run('P', scale - digits), run('9', scale.min(digits)))
+        } else {
+            String::new()
+        };
+        let usage = match self.encoding {
+            NumberEncoding::Float => return "COMP-1".into(),
+            NumberEncoding::Double => return "COMP-2".into(),
+            NumberEncoding::Packed => "COMP-3",
+            NumberEncoding::Binary => "COMP",
+            NumberEncoding::NativeBinary => "COMP-5",
+            NumberEncoding::Zoned(sign) if self.signed => {
+                [["TRAILING", "TRAILING SEPARATE"], ["LEADING", "LEADING SEPARATE"]][usize::from(sign.leading)]
+                    [usize::from(sign.separate)]
+            }
+            NumberEncoding::Zoned(_) => "DISPLAY",
+        };
+        format!("PIC {}{whole}{decimals} {usage}", if self.signed { "S" } else { "" })
+    }
+
     pub fn is_zoned(self) -> bool {
         matches!(self.encoding, NumberEncoding::Zoned(_))
     }

@@ -28,7 +28,11 @@ impl<O: Observer> Machine<'_, O> {
                 &mut |condition: &Condition| Ok::<_, Box<_>>((condition.id, self.holds(&condition.checks)?)),
                 &mut decisive,
             )?;
-            decisive.drain(..).for_each(|(condition, value)| self.observer.decisive(condition, value));
+            let counts = self.program.decisions[decision].counts();
+            decisive
+                .drain(..)
+                .filter(|_| counts)
+                .for_each(|(condition, value)| self.observer.decisive(condition, value));
             self.decisive = decisive;
             holds
         };

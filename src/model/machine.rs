@@ -8,7 +8,7 @@ use super::files::FileSystem;
 use super::{Hazard, Observer, Patch, Stuck};
 use crate::data::{Decimal, ItemId, NumberFormat};
 use crate::program::ir::{Op, Procedure, Value};
-use crate::program::{ConditionId, Module, ParagraphId, Program};
+use crate::program::{ABEND_ROUTINES, ConditionId, Module, ParagraphId, Program};
 use crate::scenario::{Channel, Scenario};
 use crate::syntax::ast::{Argument, Exception};
 
@@ -230,7 +230,12 @@ impl<'a, O: Observer> Machine<'a, O> {
 
     fn call(&mut self, name: &Value, arguments: &[Argument<Value>], guarded: bool) -> Step {
         let name = self.text(name)?;
-        let Some((module, entry)) = self.program.entry_point(&self.memory[name]) else {
+        let Some((module, entry)) = self.program.entry_point(&self.memory[name.clone()]) else {
+            if let Some(routine) =
+                ABEND_ROUTINES.iter().find(|routine| routine.as_bytes() == self.memory[name.clone()].trim_ascii())
+            {
+                return Err(Box::new(Halt::Abend(format!("{routine} was called"))));
+            }
             self.raised = Raised::Phrase(Exception::CallFailed);
             return if guarded { Ok(()) } else { Err(Box::new(Halt::Stuck(Stuck::Unmodelled))) };
         };

@@ -248,7 +248,6 @@ fn result_format(value: &Value, number: &Decimal) -> NumberFormat {
         Value::Function(call) => match (call.function, &call.arguments[..]) {
             (Function::DateOfInteger, _) => Some(NumberFormat::zoned(8, 0, false)),
             (Function::DayOfInteger, _) => Some(NumberFormat::zoned(7, 0, false)),
-            (Function::Sign, _) => Some(NumberFormat::INDEX),
             (Function::Abs, [Value::Place(place)]) => place.format.number(),
             _ => None,
         },

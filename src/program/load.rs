@@ -1,6 +1,7 @@
 //! Reads a main program and finds the sources of those that it calls.
 
 use std::cell::LazyCell;
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::calls::{DATE_SERVICES, DATE_SERVICES_SOURCE};
 use super::{Flow, Program, lower};
 use crate::config::Platform;
 use crate::syntax::{self, Kind, ReadOptions, Unit, ast};
@@ -20,6 +22,8 @@ pub struct LoadOptions {
     /// Where subprograms are looked for, after the main program's own folder.
     pub libraries: Vec<PathBuf>,
     pub platform: Platform,
+    /// Whether a called program with no source gets a stand-in that records its calls and takes replies as inputs.
+    pub records_missing_calls: bool,
 }
 
 impl Program {
@@ -30,10 +34,11 @@ impl Program {
         let folders: Vec<_> = [own_folder.to_owned()].into_iter().chain(options.libraries.clone()).collect();
         let mut loaded: FxHashSet<_> = declared_names(&program.units[0]).collect();
         let ids = LazyCell::new(|| program_ids(&folders));
-        let mut next = 0;
+        let (mut next, mut needs_date_services) = (0, false);
         while let Some(unit) = program.units.get(next) {
             for (name, is_certain) in called_names(unit) {
                 let upper = name.to_ascii_uppercase();
+                needs_date_services |= DATE_SERVICES.contains(&&upper[..]);
                 if !loaded.contains(&upper)
                     && let Some(path) = (program.sources.members.find(&name, &folders, &SOURCE_EXTENSIONS))
                         .or_else(|| is_certain.then(|| ids.get(&upper).cloned())?)
@@ -52,11 +57,34 @@ impl Program {
             }
             next += 1;
         }
+        if needs_date_services && !DATE_SERVICES.iter().any(|&name| loaded.contains(name)) {
+            program.units.push(syntax::read_stand_in("date services", DATE_SERVICES_SOURCE, &mut program.sources)?);
+        }
         lower::lower(&mut program)?;
+        if options.records_missing_calls {
+            program = program.with_recorders()?;
+        }
+        program.missing_programs = program.missing_calls().into_iter().map(|(name, span, _)| (name, span)).collect();
         program.add_channels();
         program.flow = Flow::of(&program);
         super::flow::infer_layouts(&mut program);
         Ok(program)
+    }
+
+    fn with_recorders(self) -> Result<Self> {
+        let mut calls: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        self.missing_calls()
+            .into_iter()
+            .for_each(|(name, _, arguments)| calls.entry(name).or_default().push(arguments));
+        let recorders: Vec<_> = calls.into_iter().map(|(name, calls)| (self.recorder(&name, &calls), name)).collect();
+        if recorders.is_empty() {
+            return Ok(self);
+        }
+        let mut program = Self { sources: self.sources, units: self.units, platform: self.platform, ..Self::default() };
+        for (source, name) in recorders {
+            program.units.push(syntax::read_stand_in(&name, &source, &mut program.sources)?);
+        }
+        lower::lower(&mut program).map(|()| program)
     }
 }
 

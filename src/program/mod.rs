@@ -1,6 +1,7 @@
 //! A main program and its subprograms, with names resolved: storage, files, decisions, flat code and data flow.
 
 mod access;
+mod calls;
 mod files;
 mod flow;
 mod functions;
@@ -13,6 +14,7 @@ mod structure;
 
 use std::ops::Range;
 
+pub use calls::ABEND_ROUTINES;
 pub use files::{Dataset, File, FileId, Key, Linage};
 pub use flow::{Flow, Origin};
 pub use functions::Function;
@@ -64,6 +66,8 @@ pub struct Module {
     pub name: String,
     pub unit: usize,
     pub is_initial: bool,
+    /// Written by us for a program with no source. Nothing in it is to be covered, mutated or made to fail.
+    pub is_stand_in: bool,
     /// The module's own entry point comes first.
     pub entries: Vec<EntryPoint>,
     pub code: Range<usize>,

@@ -52,6 +52,14 @@ pub fn read_programs(path: &Path, options: &ReadOptions, sources: &mut Sources) 
     read(path, options, sources, parser::programs)
 }
 
+/// Reads free-format source that takes the place of a program which has none.
+pub fn read_stand_in(name: &str, text: &str, sources: &mut Sources) -> Result<Unit<Vec<ast::Program>>> {
+    let (path, options) =
+        (PathBuf::from(format!("<{name}>")), ReadOptions { format: Some(SourceFormat::Free), ..Default::default() });
+    sources.add(&path, text, options.encoding, true);
+    read_programs(&path, &options, sources)
+}
+
 pub fn read_copybook(path: &Path, options: &ReadOptions, sources: &mut Sources) -> Result<Unit<Vec<ast::Entry>>> {
     read(path, options, sources, parser::copybook)
 }

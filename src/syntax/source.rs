@@ -43,6 +43,8 @@ impl Diagnostic {
 pub struct SourceFile {
     pub path: PathBuf,
     pub format: SourceFormat,
+    /// Written by us and on no disk. Its code is no part of coverage.
+    pub is_stand_in: bool,
     text: String,
     lines: Vec<Range<usize>>,
 }
@@ -82,13 +84,17 @@ impl Sources {
             let cards: Vec<_> = bytes.chunks(CARD_LENGTH).map(|card| encoding.decode(card)).collect();
             decoded = cards.join("\n");
         }
-        Ok(self.add(path, &decoded, encoding))
+        Ok(self.add(path, &decoded, encoding, false))
     }
 
-    /// Keeps a text as the file of this path.
-    pub fn add(&mut self, path: &Path, text: &str, encoding: Encoding) -> usize {
-        let mut file =
-            SourceFile { path: path.to_owned(), format: SourceFormat::Fixed, text: String::new(), lines: Vec::new() };
+    pub(super) fn add(&mut self, path: &Path, text: &str, encoding: Encoding, is_stand_in: bool) -> usize {
+        let mut file = SourceFile {
+            path: path.to_owned(),
+            format: SourceFormat::Fixed,
+            is_stand_in,
+            text: String::new(),
+            lines: Vec::new(),
+        };
         for line in text.trim_end_matches('\x1a').lines().flat_map(|line| line.split(['\r', '\u{85}'])) {
             let start = file.text.len();
             expand_tabs(line, encoding, self.has_narrow_tabs, &mut file.text);

@@ -16,6 +16,7 @@ pub struct Fork {
 
 impl Lowerer<'_> {
     pub(super) fn decision(&mut self, kind: DecisionKind, span: Span, text: String, labels: Vec<String>) -> DecisionId {
+        let kind = if self.is_stand_in() { DecisionKind::Implicit } else { kind };
         let (id, first) = (self.program.decisions.len(), self.program.outcomes.len());
         self.program.outcomes.extend(labels.into_iter().map(|label| DecisionOutcome { decision: id, label }));
         self.decisions_in_paragraph += usize::from(kind != DecisionKind::Implicit);
@@ -109,7 +110,9 @@ impl Lowerer<'_> {
             return Ok(comparison(self.value(&switch)?, Relation::Equal, Value::integer(usize::from(*is_on))));
         }
         let (place, condition) = self.condition_name(identifier)?;
-        let against = |relation, value: &Literal| comparison(place.clone().into(), relation, Value::literal(value));
+        let against = |relation, value: &Literal| {
+            comparison(place.clone().into(), relation, Value::literal(&self.scope.literal(value)))
+        };
         let each = condition.values.iter().map(|(low, high)| match high {
             Some(high) => {
                 Logic::And(vec![against(Relation::GreaterOrEqual, low), against(Relation::LessOrEqual, high)])

@@ -3,14 +3,11 @@
 use super::Lowerer;
 use crate::program::ir::{Op, Place, Value};
 use crate::program::scope::{Resolved, unknown};
-use crate::program::{DecisionId, DecisionKind, Watch};
+use crate::program::{ABEND_ROUTINES, DecisionId, DecisionKind, Watch};
 use crate::syntax::ast::{
     Argument, Block, Condition, Exception, Expr, Identifier, Logic, Loop, Name, Operator, PerformBody, Phrases,
     Relation, Repeat, Statement, Usage, Verb,
 };
-
-/// The routines that end a run with a user abend.
-const ABEND_ROUTINES: [&str; 3] = ["CEE3ABD", "CEE3AB2", "ILBOABN0"];
 
 impl Lowerer<'_> {
     pub(super) fn control_verb(&mut self, statement: &Statement) -> Resolved<()> {
@@ -327,11 +324,7 @@ impl Lowerer<'_> {
             Some(name) if ABEND_ROUTINES.contains(&name.as_str()) => {
                 _ = self.emit(Op::Abend(format!("{name} was called")))
             }
-            name => {
-                let span = self.span();
-                self.program.missing_programs.extend(name.map(|name| (name, span)));
-                self.emit(Op::Call { program, arguments, guarded });
-            }
+            _ => _ = self.emit(Op::Call { program, arguments, guarded }),
         }
         Ok(())
     }

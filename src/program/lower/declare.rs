@@ -1,7 +1,5 @@
 //! The data division of one program: its items, storage and files.
 
-use std::borrow::Cow;
-
 use super::Lowerer;
 use crate::config::Platform;
 use crate::data::{ItemId, Symbols};
@@ -19,7 +17,7 @@ pub fn declare(
     allocator: &mut Allocator,
     source: &ast::Program,
     environments: &[&Environment],
-    unit: usize,
+    (unit, is_stand_in): (usize, bool),
     mut scope: Scope,
     errors: &mut Vec<Diagnostic>,
 ) -> Scope {
@@ -42,6 +40,7 @@ pub fn declare(
         name: source.name.clone(),
         unit,
         is_initial: source.is_initial,
+        is_stand_in,
         symbols,
         collation,
         ..Module::default()
@@ -111,7 +110,13 @@ impl Declarer<'_> {
         self.scope.linkage.extend(&self.module.linkage);
         self.allocator.records(self.program, &self.module.linkage)?;
         self.indexes()?;
-        self.module.return_code = self.register(register("RETURN-CODE", source.span, "S9(9)", Usage::NativeBinary))?;
+        // Contained programs share the register of the outermost.
+        let return_code =
+            Entry { is_global: true, ..register("RETURN-CODE", source.span, "S9(9)", Usage::NativeBinary) };
+        self.module.return_code = match self.program.modules.last().filter(|_| source.parent.is_some()) {
+            Some(related) => related.return_code,
+            None => self.register(return_code)?,
+        };
         self.register(register("SORT-RETURN", source.span, "S9(9)", Usage::NativeBinary))?;
         self.register(register("TALLY", source.span, "9(5)", Usage::Binary))?;
         let environment = &source.environment;
@@ -144,14 +149,7 @@ impl Declarer<'_> {
     }
 
     fn add(&mut self, entries: &[Entry]) -> Vec<ItemId> {
-        let mut entries = Cow::Borrowed(entries);
-        if self.scope.extremes.is_some() {
-            let values = entries.to_mut().iter_mut().flat_map(|entry| &mut entry.values);
-            for literal in values.flat_map(|(first, last)| [first].into_iter().chain(last)) {
-                *literal = self.scope.literal(literal);
-            }
-        }
-        let roots = self.program.tree.add(&entries, self.module.symbols, self.errors);
+        let roots = self.program.tree.add(entries, self.module.symbols, self.errors);
         self.scope.declare(self.program, &roots, self.first_item);
         roots
     }

@@ -29,7 +29,8 @@ pub fn lower(program: &mut Program) -> Result<()> {
                 std::iter::successors(Some(source), |inner| inner.parent.map(|parent| &unit.tree[parent]))
                     .map(|each| &each.environment)
                     .collect();
-            let scope = declare::declare(program, &mut allocator, source, &environments, index, outer, &mut errors);
+            let origin = (index, program.sources.files[unit.file].is_stand_in);
+            let scope = declare::declare(program, &mut allocator, source, &environments, origin, outer, &mut errors);
             if !errors.is_empty() {
                 return Err(program.sources.refuse(&errors));
             }
@@ -65,9 +66,6 @@ pub fn lower(program: &mut Program) -> Result<()> {
             .as_ref()
             .is_some_and(|occurs| occurs.depending_on.is_some() && (is_followed() || is_nested()))
     });
-    let called = std::mem::take(&mut program.missing_programs);
-    program.missing_programs =
-        called.into_iter().filter(|(name, _)| program.entry_point(name.as_bytes()).is_none()).collect();
     if errors.is_empty() { Ok(()) } else { Err(program.sources.refuse(&errors)) }
 }
 
@@ -147,7 +145,7 @@ impl<'a> Lowerer<'a> {
 
     fn paragraph(&mut self, paragraph: &ast::Paragraph) {
         let (id, start) = (self.program.paragraphs.len(), self.here());
-        let counts = !paragraph.sentences.is_empty() && !self.is_debugging(id);
+        let counts = !paragraph.sentences.is_empty() && !self.is_debugging(id) && !self.is_stand_in();
         let name = if paragraph.name.is_empty() { self.source.name.clone() } else { paragraph.name.clone() };
         self.program.paragraphs.push(Paragraph {
             name,
@@ -171,6 +169,10 @@ impl<'a> Lowerer<'a> {
         self.statement = frame;
         self.emit(Op::Leave(id));
         self.program.paragraphs[id].code.end = self.here();
+    }
+
+    fn is_stand_in(&self) -> bool {
+        self.program.modules[self.module].is_stand_in
     }
 
     fn is_debugging(&self, paragraph: ParagraphId) -> bool {
@@ -307,7 +309,9 @@ impl<'a> Lowerer<'a> {
     }
 
     fn watch(&mut self, tokens: Tokens, watch: Watch) {
-        self.program.probe_points.push(ProbePoint { unit: self.program.modules[self.module].unit, tokens, watch });
+        let point = ProbePoint { unit: self.program.modules[self.module].unit, tokens, watch };
+        let is_wanted = !self.is_stand_in();
+        self.program.probe_points.extend(is_wanted.then_some(point));
     }
 
     fn watch_before(&mut self, statement: &ast::Statement, watch: Watch) {

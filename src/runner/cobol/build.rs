@@ -17,7 +17,6 @@ use crate::runner::scratch::TempFolder;
 use crate::runner::tools::Tool;
 use crate::syntax::{Kind, SourceFormat, Span, portable_word};
 
-const SHIM: &str = include_str!("shim.c");
 const FLAGS: [&str; 6] =
     ["-std=ibm", "-fno-arithmetic-osvs", "-fbinary-truncate", "-fsign=EBCDIC", "-debug", "-ffold-call=UPPER"];
 
@@ -81,7 +80,7 @@ impl CobolBuild {
             changes.push(edits.concat());
             self.compile_plain(program, unit, options, (&purposes, &changes[unit]), log)?;
         }
-        fs::write(self.folder.path().join("shim.c"), SHIM.to_owned() + &dialect::runtime(program))?;
+        fs::write(self.folder.path().join("shim.c"), dialect::runtime(program))?;
         self.must_succeed(Flavor::Plain, &["-c", "-o", "../shim.o", "../shim.c"], log)?;
         for (index, (unit, changes)) in program.units.iter().zip(changes).enumerate() {
             fs::write(
@@ -118,6 +117,7 @@ impl CobolBuild {
         let mut arguments = ["-c", "-w", &source_name(index)].map(String::from).to_vec();
         arguments.extend(["-g", "-A", "--coverage"].map(String::from).into_iter().filter(|_| self.has_gcov));
         let reason = match needs_normalizing(program, index, options) {
+            _ if source.is_stand_in => String::new(),
             _ if !purposes.is_empty() => purposes.join(", and "),
             Some(reason) => reason.to_owned(),
             None => {
@@ -162,10 +162,11 @@ impl CobolBuild {
                 "correct the COBOL source",
             ));
         }
-        self.repairs.push(format!(
-            "{} was compiled from a copy with its copybooks expanded and its layout normalized, because {reason}",
-            source.path.display()
-        ));
+        let path = source.path.display();
+        self.repairs.push(match source.is_stand_in {
+            true => format!("{path} stands in for a program that has no source"),
+            false => format!("{path} was compiled from a copy with its copybooks expanded and its layout normalized, because {reason}"),
+        });
         self.origins.push(Some(rendered.origins));
         Ok(())
     }

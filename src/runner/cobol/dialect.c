@@ -1,5 +1,4 @@
-/* What libcob does otherwise than z/OS. It follows shim.c, after the definitions of ZOS, TRUNCATING_EXPONENT and the
- * table `wide` of double-byte forms. */
+/* PIC N and G, and editing as on z/OS. It follows shim.c and the table `wide` of double-byte forms. */
 
 /* A PIC N or G item is compiled as an edited one: `/`, or `0` if it is justified, and then only A. */
 static int is_national(const cob_field *field) {
@@ -83,14 +82,4 @@ int cob_cmp(cob_field *left, cob_field *right) {
     free(first.data);
     free(second.data);
     return order;
-}
-
-/* The scratch copy raises a quotient to a marked power to have it cut to IBM's precision. */
-void cob_decimal_pow(cob_decimal *base, cob_decimal *exponent) {
-    static const cob_field_attr word = {COB_TYPE_NUMERIC_BINARY, 18, 0, COB_FLAG_HAVE_SIGN | COB_FLAG_REAL_BINARY, NULL};
-    cob_s64_t value = 0;
-    if (!exponent->scale) cob_decimal_get_field(exponent, &(cob_field){sizeof value, (unsigned char *)&value, &word}, 0);
-    cob_s64_t scale = -value - TRUNCATING_EXPONENT;
-    if (scale < 0 || scale > 2 * COB_MAX_DIGITS) REAL(cob_decimal_pow)(base, exponent);
-    else if (base->scale > scale) cob_decimal_align(base, scale);
 }

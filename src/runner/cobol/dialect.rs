@@ -18,18 +18,16 @@ fn is_national(format: &Format) -> bool {
     matches!(format, Format::National { .. })
 }
 
-/// The C that the changed source needs, if it needs any.
+/// The C that is linked into the program.
 pub fn runtime(program: &Program) -> String {
     let is_zos = program.platform == Platform::Zos;
-    if !is_zos && !program.tree.items.iter().any(|item| is_national(&item.format)) {
-        return String::new();
+    let mut source = format!("#define ZOS {}\n#define TRUNCATING_EXPONENT {TRUNCATING_EXPONENT}\n", u8::from(is_zos));
+    source += include_str!("shim.c");
+    if is_zos || program.tree.items.iter().any(|item| is_national(&item.format)) {
+        let wide = format!("{:?}", *WIDE_FORMS).replace('[', "{").replace(']', "}");
+        source += &format!("static const unsigned char wide[][2] = {wide};\n{}", include_str!("dialect.c"));
     }
-    let wide = format!("{:?}", *WIDE_FORMS).replace('[', "{").replace(']', "}");
-    format!(
-        "#define ZOS {}\n#define TRUNCATING_EXPONENT {TRUNCATING_EXPONENT}\nstatic const unsigned char wide[][2] = {wide};\n{}",
-        u8::from(is_zos),
-        include_str!("dialect.c")
-    )
+    source
 }
 
 /// A part of a national item would be plain text to GnuCOBOL, with other spaces and half the length.

@@ -1,5 +1,6 @@
 /* Linked into the COBOL under test. It starts the main program, logs probes, and stands between the program and
- * libcob's file routines: to give each file its path, to inject faults, and to load and unload keyed files. */
+ * libcob's file routines: to give each file its path, to inject faults, and to load and unload keyed files.
+ * ZOS and TRUNCATING_EXPONENT are defined before it. */
 #define _GNU_SOURCE
 #include <ctype.h>
 #include <dlfcn.h>
@@ -9,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <gmp.h>
 #include <libcob.h>
 
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
@@ -33,6 +35,21 @@ cob_field *cob_intr_stored_char_length(cob_field *argument) {
     unsigned number = strtoul((char *)argument->data + 3, NULL, 10);
     if (log || (log = fopen(getenv("CV_PROBES"), "wb"))) fwrite_unlocked(&number, sizeof number, 1, log);
     return &one;
+}
+
+/* libcob changes the exponent, which spoils a literal for the next time. On z/OS the scratch copy raises a quotient to
+ * a marked power to have it cut to IBM's precision. */
+void cob_decimal_pow(cob_decimal *base, cob_decimal *exponent) {
+    long scale = (long)exponent->value->_mp_d[0] - TRUNCATING_EXPONENT;
+    if (ZOS && !exponent->scale && exponent->value->_mp_size == -1 && scale >= 0) {
+        if (base->scale > scale) cob_decimal_align(base, scale);
+        return;
+    }
+    cob_decimal copy;
+    cob_decimal_init(&copy);
+    cob_decimal_add(&copy, exponent);
+    REAL(cob_decimal_pow)(base, &copy);
+    cob_decimal_clear(&copy);
 }
 
 static int abend(void) {

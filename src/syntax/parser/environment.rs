@@ -14,10 +14,7 @@ use crate::syntax::{Diagnostic, Kind};
 pub fn environment<'a>(mut input: In<'a>, errors: &mut Vec<Diagnostic>) -> (In<'a>, Environment) {
     let mut environment = Environment::default();
     let mut in_special_names = false;
-    while input.peek().is_some()
-        && !input.sees("DATA|PROCEDURE|IDENTIFICATION|ID DIVISION")
-        && !input.sees("END PROGRAM")
-    {
+    while !super::at_program_boundary(input) && !input.sees("DATA|PROCEDURE DIVISION") {
         in_special_names =
             input.sees("SPECIAL-NAMES") || in_special_names && !input.sees("INPUT-OUTPUT|FILE-CONTROL|REPOSITORY");
         input = match clause(input, in_special_names, &mut environment) {

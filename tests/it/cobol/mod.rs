@@ -1,6 +1,11 @@
 //! The front end, the model and the reference, held to each other.
 
+mod dialect;
+mod files;
+mod grammar;
+mod language;
 mod properties;
+mod source;
 mod trial;
 
 use std::fs;
@@ -73,4 +78,29 @@ fn assert_same(left: &Outcome, right: &Outcome) {
     }
     assert_eq!(left.end, right.end);
     assert!(left == right, "an output is missing or cut short");
+}
+
+/// A free-format main program from its environment, data and procedure divisions.
+fn program(environment: &str, data: &str, procedure: &str) -> String {
+    format!(
+        "       >>SOURCE FREE\nIDENTIFICATION DIVISION. PROGRAM-ID. MAIN.\nENVIRONMENT DIVISION. {environment}\nDATA DIVISION. {data}\nPROCEDURE DIVISION.\n{procedure}\n"
+    )
+}
+
+impl Runs {
+    /// The lines of standard output, once the model and the reference are seen to agree.
+    fn agreed(&self) -> Vec<String> {
+        assert_same(&self.model, &self.reference);
+        lines(&self.reference)
+    }
+}
+
+fn lines(outcome: &Outcome) -> Vec<String> {
+    let mut lines: Vec<_> = outcome.outputs[&Channel::Stdout].split(|&byte| byte == b'\n').map(printable).collect();
+    lines.pop();
+    lines
+}
+
+fn displayed(source: &str) -> Vec<String> {
+    load(source).run(&Scenario::default()).agreed()
 }

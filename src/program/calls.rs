@@ -1,0 +1,118 @@
+//! Called programs that have no source, and the COBOL that stands in for them.
+
+use super::Program;
+use super::ir::{Op, Value};
+use crate::data::NumberFormat;
+use crate::syntax::ast::Argument;
+use crate::syntax::{Span, portable_text};
+
+/// The routines that end a run with a user abend.
+pub const ABEND_ROUTINES: [&str; 3] = ["CEE3ABD", "CEE3AB2", "ILBOABN0"];
+pub const DATE_SERVICES: [&str; 6] = ["CEEDAYS", "CEECBLDY", "CEEDATE", "CEEDYWK", "CEELOCT", "CEEGMT"];
+pub const DATE_SERVICES_SOURCE: &str = include_str!("date_services.cbl");
+
+impl Program {
+    /// The names that a CALL's operand can hold: the literals that are moved to it or, if nothing is, its VALUE.
+    fn names_in(&self, operand: &Value) -> Vec<String> {
+        let texts: Vec<&[u8]> = match operand {
+            Value::Place(place) if place.dynamic.is_none() => {
+                let overlaps = |op: &&Op| {
+                    let targets = op.targets(self);
+                    targets
+                        .iter()
+                        .any(|target| target.address < place.range().end && place.address < target.extent().end)
+                };
+                let stores: Vec<_> = self.code.iter().map(|instruction| &instruction.op).filter(overlaps).collect();
+                let moved = stores.iter().filter_map(|op| match op {
+                    Op::Move { source, target } if target.range() == place.range() => source.constant(),
+                    _ => None,
+                });
+                let moved = moved.filter(|constant| constant.format.is_some()).map(|constant| &constant.bytes[..]);
+                moved.chain(stores.is_empty().then(|| &self.image[place.range()])).collect()
+            }
+            _ => operand.constant().map(|constant| &constant.bytes[..]).into_iter().collect(),
+        };
+        let names = texts.into_iter().map(|text| String::from_utf8_lossy(text).trim().to_ascii_uppercase());
+        names.filter(|name| !name.is_empty()).collect()
+    }
+
+    /// Each call of a program that is not there, with the program's name.
+    pub(super) fn missing_calls(&self) -> Vec<(String, Span, &[Argument<Value>])> {
+        let mut known = rustc_hash::FxHashMap::default();
+        let mut calls = Vec::new();
+        for (at, instruction) in self.code.iter().enumerate() {
+            let Op::Call { program: operand, arguments, .. } = &instruction.op else { continue };
+            let names = match operand.place() {
+                Some(place) => known.entry(place.range()).or_insert_with(|| self.names_in(operand)).clone(),
+                None => self.names_in(operand),
+            };
+            let is_missing =
+                |name: &String| self.entry_point(name.as_bytes()).is_none() && !ABEND_ROUTINES.contains(&&name[..]);
+            calls.extend(
+                names.into_iter().filter(is_missing).map(|name| (name, self.statement_at(at).span, &arguments[..])),
+            );
+        }
+        calls
+    }
+
+    /// A program that writes its arguments to the file `NAME-CALLS`, and takes their new values from `NAME-REPLIES`.
+    /// It sees the arguments that every call passes, at their least lengths.
+    pub(super) fn recorder(&self, name: &str, calls: &[&[Argument<Value>]]) -> String {
+        let [mut sent, mut replied, mut linkage, mut using, mut before, mut after] = [const { String::new() }; 6];
+        for index in 0..calls.iter().map(|arguments| arguments.len()).min().unwrap_or(0) {
+            let passed = || calls.iter().map(|arguments| &arguments[index]);
+            let length = passed().map(|argument| argument.value.as_ref().map_or(0, passed_length)).min().unwrap_or(0);
+            let n = index + 1;
+            linkage += &format!("01 PASSED-{n} PIC X({}).\n", length.max(1));
+            using += &format!("{} PASSED-{n}\n", if index == 0 { "USING" } else { "" });
+            if length == 0 {
+                continue;
+            }
+            let first = calls[0][index].value.as_ref().and_then(Value::place).filter(|place| place.length == length);
+            let clauses = first.and_then(|place| place.format.number()).map(NumberFormat::clauses);
+            let field = |group: &str| match &clauses {
+                Some(clauses) => format!("02 {group}-{n}. 03 ARGUMENT-{n} {clauses}.\n"),
+                None => format!("02 {group}-{n} PIC X({length}).\n"),
+            };
+            sent += &field("SENT");
+            before += &format!("MOVE PASSED-{n} TO SENT-{n}\n");
+            if passed()
+                .all(|argument| argument.by_reference && argument.value.as_ref().and_then(Value::place).is_some())
+            {
+                replied += &field("REPLY");
+                after += &format!("MOVE REPLY-{n} TO PASSED-{n}\n");
+            }
+        }
+        let mut read = self.code.iter().flat_map(|instruction| instruction.op.operands()).flat_map(Value::places);
+        if read.any(|place| self.modules.iter().any(|module| module.return_code == place.item)) {
+            replied += "02 REPLY-CODE PIC 99.\n";
+            after += "MOVE REPLY-CODE TO RETURN-CODE\n";
+        }
+        let [id, calls, replies] =
+            ["", "-CALLS", "-REPLIES"].map(|suffix| portable_text(format!("{name}{suffix}").as_bytes()));
+        format!(
+            "IDENTIFICATION DIVISION. PROGRAM-ID. {id}.
+ENVIRONMENT DIVISION. INPUT-OUTPUT SECTION. FILE-CONTROL.
+SELECT CALLS ASSIGN TO {calls} STATUS FILE-STATUS.
+SELECT OPTIONAL REPLIES ASSIGN TO {replies} STATUS FILE-STATUS.
+DATA DIVISION. FILE SECTION.
+FD CALLS. 01 CALL-RECORD. 02 CALL-NUMBER PIC 9(9).\n{sent}FD REPLIES. 01 REPLY.\n{replied}{}
+WORKING-STORAGE SECTION. 01 FILE-STATUS PIC XX. 01 CALL-COUNT PIC 9(9) VALUE 0.
+LINKAGE SECTION.\n{linkage}PROCEDURE DIVISION {using}.
+IF CALL-COUNT = 0 OPEN OUTPUT CALLS INPUT REPLIES END-IF
+ADD 1 TO CALL-COUNT MOVE CALL-COUNT TO CALL-NUMBER\n{before}WRITE CALL-RECORD
+READ REPLIES NOT AT END CONTINUE\n{after}END-READ
+GOBACK.",
+            if replied.is_empty() { "02 FILLER PIC X." } else { "" }
+        )
+    }
+}
+
+/// Zero where it is not known before the program runs.
+fn passed_length(value: &Value) -> usize {
+    match value {
+        Value::Place(place) if place.dynamic.as_ref().is_none_or(|dynamic| dynamic.slice.is_none()) => place.length,
+        Value::Constant(constant) if constant.number.is_none() => constant.bytes.len(),
+        _ => 0,
+    }
+}
