@@ -63,7 +63,7 @@ impl<O: Observer> Machine<'_, O> {
             (function, arguments) => {
                 let pieces = arguments.iter().map(|argument| self.text(argument)).collect::<Step<Vec<_>>>()?;
                 let start = self.memory.len();
-                pieces.into_iter().for_each(|piece| drop(self.scratch_copy(piece)));
+                pieces.into_iter().for_each(|piece| _ = self.scratch_copy(piece));
                 let bytes = start..self.memory.len();
                 match function {
                     Function::UpperCase => self.memory[start..].make_ascii_uppercase(),
@@ -188,7 +188,7 @@ impl<O: Observer> Machine<'_, O> {
         if self.observer.shadow().is_some() {
             let start = self.memory.len();
             let digits: Vec<_> = bytes.filter(|&at| self.memory[at].is_ascii_digit()).collect();
-            digits.into_iter().for_each(|at| drop(self.scratch_copy(at..at + 1)));
+            digits.into_iter().for_each(|at| _ = self.scratch_copy(at..at + 1));
             symbolic = self.observer.shadow().and_then(|shadow| {
                 let (digits, sign) =
                     (shadow.digits(&self.memory, start..self.memory.len())?, if value.is_negative() { -1 } else { 1 });

@@ -84,7 +84,10 @@ impl<O: Observer> Machine<'_, O> {
         let lines = advancing.lines.as_ref().map(|lines| self.integer(lines)).transpose()?;
         let Some(linage) = &self.file(id).linage else {
             return match lines {
-                None | Some(0) => Ok(self.files.store(id).appended.push(if lines.is_none() { b'\x0C' } else { b'\r' })),
+                None | Some(0) => {
+                    self.files.store(id).appended.push(if lines.is_none() { b'\x0C' } else { b'\r' });
+                    Ok(())
+                }
                 Some(lines) => self.newlines(id, lines),
             };
         };

@@ -177,7 +177,7 @@ impl Lowerer<'_> {
             "DATE" => (3, 6),
             "DATE YYYYMMDD" => (1, 8),
             "TIME" => (9, 8),
-            day @ ("DAY" | "DAY YYYYDDD" | "DAY-OF-WEEK") => return self.accept_day(target, &day.to_owned()),
+            day @ ("DAY" | "DAY YYYYDDD" | "DAY-OF-WEEK") => return self.accept_day(target, &String::from(day)),
             other => {
                 return Err(unknown(
                     &Name { word: other.into(), ..identifier.name.clone() },

@@ -52,10 +52,12 @@ fn ends_statement(input: In) -> bool {
     input.peek().is_none() || is_terminator || is_verb(input.text()) || input.sees(".|ELSE|WHEN")
 }
 
+type VerbParser = fn(In) -> Parsed<Verb>;
+
 fn understood(input: In) -> Parsed<Statement> {
     use Exception::*;
     let after_verb = input.skip(1);
-    let (parser, exceptions): (fn(In) -> Parsed<Verb>, &[Exception]) = match input.text() {
+    let (parser, exceptions): (VerbParser, &[Exception]) = match input.text() {
         "IF" | "EVALUATE" | "PERFORM" | "SEARCH" => return control::compound(input),
         "MOVE" => (move_statement, &[]),
         "ADD" => (|input| add_or_subtract(input, Operator::Add, "TO"), &[SizeError]),
