@@ -255,6 +255,7 @@ fn pure_function(function: Function, values: &[Decimal]) -> Option<Decimal> {
         Atan => approximate(f64::atan),
         Cos => approximate(f64::cos),
         Exp => approximate(f64::exp),
+        Exp10 => Decimal::from(10).power(first),
         Log => approximate(f64::ln),
         Log10 => approximate(f64::log10),
         Sin => approximate(f64::sin),
@@ -275,6 +276,21 @@ fn pure_function(function: Function, values: &[Decimal]) -> Option<Decimal> {
                 day_number(date).is_none(),
             ];
             Some(Decimal::from(wrong.iter().position(|&is_wrong| is_wrong).map_or(0, |part| part as i64 + 1)))
+        }
+        TestDay => {
+            let (date, is_valid) = (first.to_integer(), day_number_of_ordinal(first.to_integer()).is_some());
+            Some(Decimal::from(if (1601..=9999).contains(&(date / 1000)) { 2 * i64::from(!is_valid) } else { 1 }))
+        }
+        DateToYyyymmdd | DayToYyyyddd | YearToYyyy => {
+            let unit = match function {
+                DateToYyyymmdd => 10_000,
+                DayToYyyyddd => 1000,
+                _ => 1,
+            };
+            let date = Some(first.to_integer()).filter(|date| (0..100 * unit).contains(date))?;
+            let last =
+                Some(values.get(1)?.add(values.get(2)?).to_integer()).filter(|year| (1700..=9999).contains(year))?;
+            Some(Decimal::from((last - (last - date / unit) % 100) * unit + date % unit))
         }
         Sum => Some(sum(values)),
         Mean => sum(values).divide(&count),

@@ -291,9 +291,13 @@ impl<'a, O: Observer> Machine<'a, O> {
     /// Puts a program back in its initial state.
     fn reset(&mut self, module: usize) {
         let Module { storage, code, .. } = &self.program.modules[module];
+        let externals = &self.program.externals;
+        let kept: Vec<_> = externals.iter().map(|bytes| (self.scratch_copy(bytes.clone()), bytes.start)).collect();
         self.restore(storage.clone());
+        kept.into_iter().for_each(|(copy, address)| self.copy(copy, address));
         self.altered.retain(|(jump, _)| !code.contains(jump));
-        self.files.close_all(|file| file.module == module);
+        let is_external = |address| externals.iter().any(|bytes| bytes.start == address);
+        self.files.close_all(|file| file.module == module && !is_external(file.area.address));
     }
 
     fn restore(&mut self, bytes: Range<usize>) {

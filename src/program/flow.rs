@@ -248,13 +248,12 @@ fn effective_layout(program: &Program, dataset: usize) -> Layout {
         flow.downstream.iter().chain(&flow.upstream).filter(|copy| copy.origin.dataset == dataset && copy.is_exact);
     // A group describes bytes of the record if a copy starts where the group does, and fills it or holds all of those bytes.
     let mut views: Vec<(Range<usize>, ItemId)> = Vec::new();
+    let mut by_address: Vec<_> = (0..tree.items.len()).filter(|&id| !tree[id].children.is_empty()).collect();
+    by_address.sort_by_key(|&id| program.addresses[id]);
     for copy in copies {
-        let describes = |&id: &ItemId| {
-            program.addresses[id] == copy.storage.start
-                && !tree[id].children.is_empty()
-                && tree[id].length >= copy.storage.len()
-        };
-        let groups: Vec<_> = (0..tree.items.len()).filter(describes).collect();
+        let later = &by_address[by_address.partition_point(|&id| program.addresses[id] < copy.storage.start)..];
+        let here = later.iter().copied().take_while(|&id| program.addresses[id] == copy.storage.start);
+        let groups: Vec<_> = here.filter(|&id| tree[id].length >= copy.storage.len()).collect();
         let tightest = groups.iter().map(|&id| tree[id].length).min();
         views.extend(
             groups

@@ -12,7 +12,7 @@ macro_rules! functions {
         impl Function {
             /// The function, and how many arguments it takes.
             pub fn named(name: &str) -> Option<(Self, RangeInclusive<usize>)> {
-                match name {
+                match if name == "BYTE-LENGTH" { "LENGTH" } else { name } {
                     $($name => Some((Self::$variant, $arguments)),)*
                     _ => None,
                 }
@@ -34,8 +34,11 @@ functions! {
     Cos "COS" 1..=1,
     CurrentDate "CURRENT-DATE" 0..=0,
     DateOfInteger "DATE-OF-INTEGER" 1..=1,
+    DateToYyyymmdd "DATE-TO-YYYYMMDD" 1..=2,
     DayOfInteger "DAY-OF-INTEGER" 1..=1,
+    DayToYyyyddd "DAY-TO-YYYYDDD" 1..=2,
     Exp "EXP" 1..=1,
+    Exp10 "EXP10" 1..=1,
     Factorial "FACTORIAL" 1..=1,
     Integer "INTEGER" 1..=1,
     IntegerOfDate "INTEGER-OF-DATE" 1..=1,
@@ -68,12 +71,14 @@ functions! {
     Sum "SUM" MANY,
     Tan "TAN" 1..=1,
     TestDate "TEST-DATE-YYYYMMDD" 1..=1,
+    TestDay "TEST-DAY-YYYYDDD" 1..=1,
     TestNumval "TEST-NUMVAL" 1..=1,
     TestNumvalC "TEST-NUMVAL-C" 1..=2,
     Trim "TRIM" 1..=2,
     UpperCase "UPPER-CASE" 1..=1,
     Variance "VARIANCE" MANY,
     WhenCompiled "WHEN-COMPILED" 0..=0,
+    YearToYyyy "YEAR-TO-YYYY" 1..=2,
 }
 
 impl Function {

@@ -350,6 +350,12 @@ impl Value {
         Self::Function(Box::new(Call { function, arguments, slice: None }))
     }
 
+    /// Some characters of CURRENT-DATE.
+    pub fn clock(start: usize, length: usize) -> Self {
+        let slice = Some(Slice { start: Self::integer(start), length: Some(Self::integer(length)) });
+        Self::Function(Box::new(Call { function: Function::CurrentDate, arguments: Vec::new(), slice }))
+    }
+
     pub fn place(&self) -> Option<&Place> {
         match self {
             Self::Place(place) => Some(place),

@@ -39,6 +39,8 @@ pub struct Program {
     pub addresses: Vec<usize>,
     /// All storage as a run finds it.
     pub image: Vec<u8>,
+    /// The storage of EXTERNAL records and files, which CANCEL leaves alone.
+    pub externals: Vec<Range<usize>>,
     pub files: Vec<File>,
     /// The files as the outside sees them, then standard input and output, PARM and the clock where they are used.
     pub datasets: Vec<Dataset>,

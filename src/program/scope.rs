@@ -222,6 +222,11 @@ impl Scope {
         if let (Function::Length, [Value::Place(place)]) = (function, &arguments[..]) {
             return Ok(length_of(place.clone()));
         }
+        if matches!(function, Function::DateToYyyymmdd | Function::DayToYyyyddd | Function::YearToYyyy) {
+            // The window ends 50 years from now, unless the call says otherwise.
+            arguments.resize(2, Value::integer(50));
+            arguments.push(Value::clock(1, 4));
+        }
         let slice = call.slice.as_ref().map(|slice| self.slice(program, slice)).transpose()?;
         Ok(Value::Function(Box::new(Call { function, arguments, slice })))
     }

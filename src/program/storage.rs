@@ -57,7 +57,10 @@ impl Allocator {
         program.image.resize(program.image.len().max(address + length), 0);
         place(program, roots, address);
         match (external, roots.first()) {
-            (Some(name), _) => drop(self.externals.insert(name, address)),
+            (Some(name), _) => {
+                self.externals.insert(name, address);
+                program.externals.push(address..address + length);
+            }
             (None, Some(&first)) => initialize(&program.tree, first, &mut program.image[address..]),
             (None, None) => {}
         }

@@ -16,7 +16,8 @@ pub struct Paragraph {
     pub name: String,
     pub module: usize,
     pub span: Span,
-    /// False for a section header that has no statements of its own, and for a debugging section.
+    /// False for a section header that has no statements of its own, a debugging section, a stand-in, and a
+    /// GO TO that ALTER may change.
     pub counts: bool,
     pub code: Range<usize>,
 }

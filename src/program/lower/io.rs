@@ -3,13 +3,13 @@
 use super::Lowerer;
 use super::declare::collation;
 use crate::data::{Format, NumberFormat, RecordFormat};
-use crate::program::ir::{Alteration, Call, FileAction, FileOp, Op, Place, Value};
+use crate::program::ir::{Alteration, FileAction, FileOp, Op, Place, Value};
 use crate::program::scope::{Resolved, unknown};
 use crate::program::{Dataset, FileId, Function};
 use crate::scenario::Channel;
 use crate::syntax::ast::{
     Access, Advancing, ErrorScope, Exception, Expr, Identifier, Literal, Name, OpenMode, Operator, Organization,
-    Relation, Slice, SortSide, Statement, Usage, Verb,
+    Relation, SortSide, Statement, Usage, Verb,
 };
 
 impl Lowerer<'_> {
@@ -192,8 +192,7 @@ impl Lowerer<'_> {
 
     /// Some digits of the date and time, as a number.
     fn clock_digits(&mut self, start: usize, digits: usize) -> Resolved<Place> {
-        let slice = Some(Slice { start: Value::integer(start), length: Some(Value::integer(digits)) });
-        let source = Value::Function(Box::new(Call { function: Function::CurrentDate, arguments: Vec::new(), slice }));
+        let source = Value::clock(start, digits);
         let number = self.temporary(&format!("9({digits})"), Usage::Display)?;
         self.emit(Op::Move { source, target: Place { format: Format::TEXT, ..number.clone() } });
         Ok(number)

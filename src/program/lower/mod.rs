@@ -23,6 +23,7 @@ pub fn lower(program: &mut Program) -> Result<()> {
     let mut errors = Vec::new();
     for (index, unit) in units.iter().enumerate() {
         let mut scopes: Vec<Scope> = Vec::new();
+        let has_alter = unit.tokens.iter().any(|token| token.text == "ALTER");
         for source in &unit.tree {
             let outer = source.parent.map(|parent| scopes[parent].globals(program)).unwrap_or_default();
             let environments: Vec<_> =
@@ -50,6 +51,7 @@ pub fn lower(program: &mut Program) -> Result<()> {
                 exits: Exits::default(),
                 paragraph_index: Default::default(),
                 sections: Vec::new(),
+                has_alter,
             };
             errors.extend(lowerer.procedure_division().err());
             scopes.push(lowerer.scope);
@@ -83,6 +85,7 @@ struct Lowerer<'a> {
     paragraph_index: rustc_hash::FxHashMap<&'a str, Vec<usize>>,
     /// The indexes of the paragraphs that are section headers.
     sections: Vec<usize>,
+    has_alter: bool,
     statement: StatementId,
     guard: Option<OutcomeId>,
     decisions_in_paragraph: usize,
@@ -145,7 +148,11 @@ impl<'a> Lowerer<'a> {
 
     fn paragraph(&mut self, paragraph: &ast::Paragraph) {
         let (id, start) = (self.program.paragraphs.len(), self.here());
-        let counts = !paragraph.sentences.is_empty() && !self.is_debugging(id) && !self.is_stand_in();
+        // ALTER needs a paragraph that holds nothing but its GO TO, so no probe can stand there.
+        let mut statements = paragraph.sentences.iter().flatten().map(|statement| &statement.verb);
+        let is_alterable = self.has_alter
+            && matches!((statements.next(), statements.next()), (Some(Verb::GoTo { depending_on: None, .. }), None));
+        let counts = !paragraph.sentences.is_empty() && !is_alterable && !self.is_debugging(id) && !self.is_stand_in();
         let name = if paragraph.name.is_empty() { self.source.name.clone() } else { paragraph.name.clone() };
         self.program.paragraphs.push(Paragraph {
             name,

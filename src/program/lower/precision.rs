@@ -75,7 +75,8 @@ fn decimals(value: &Value) -> Option<i32> {
                 call.arguments.iter().try_fold(0, |most, each| Some(decimals(each)?.max(most)))
             }
             DateOfInteger | DayOfInteger | Factorial | Integer | IntegerOfDate | IntegerOfDay | IntegerPart
-            | Length | Mod | Ord | OrdMax | OrdMin | Sign | TestDate | TestNumval | TestNumvalC => Some(0),
+            | Length | Mod | Ord | OrdMax | OrdMin | Sign | DateToYyyymmdd | DayToYyyyddd | YearToYyyy | TestDay
+            | TestDate | TestNumval | TestNumvalC => Some(0),
             _ => None,
         },
         Value::Binary(left, _, right) => Some(decimals(left)?.max(decimals(right)?)),

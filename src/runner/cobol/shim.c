@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <gmp.h>
@@ -50,6 +51,14 @@ void cob_decimal_pow(cob_decimal *base, cob_decimal *exponent) {
     cob_decimal_add(&copy, exponent);
     REAL(cob_decimal_pow)(base, &copy);
     cob_decimal_clear(&copy);
+}
+
+/* Some functions, such as YEAR-TO-YYYY, ask the system and not COB_CURRENT_DATE. */
+time_t time(time_t *result) {
+    struct tm parts = {0};
+    strptime(getenv("COB_CURRENT_DATE"), "%Y/%m/%d %H:%M:%S", &parts);
+    time_t now = timegm(&parts);
+    return result ? *result = now : now;
 }
 
 static int abend(void) {

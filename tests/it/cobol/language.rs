@@ -108,3 +108,22 @@ fn a_program_with_no_source_is_named_or_recorded() {
     assert_eq!(runs.agreed(), ["k2251-", "k2251-", "four"]);
     assert_eq!(runs.reference.outputs[&file("LOOKUP-CALLS")], b"000000001k110{GET000000002k225JGET");
 }
+
+#[test]
+fn cancel_leaves_external_storage_alone() {
+    let source = program(
+        "",
+        "",
+        "CALL 'SUB' CANCEL 'SUB' CALL 'SUB' STOP RUN. END PROGRAM MAIN.
+        PROGRAM-ID. SUB. DATA DIVISION. WORKING-STORAGE SECTION. 01 KEPT PIC 9 COMP EXTERNAL. 01 OWN PIC 9 VALUE 0.
+        PROCEDURE DIVISION. ADD 1 TO KEPT OWN DISPLAY KEPT OWN GOBACK. END PROGRAM SUB.",
+    );
+    assert_eq!(displayed(&source), ["000011", "000021"]);
+}
+
+#[test]
+fn alter_works_with_probes() {
+    let procedure =
+        "GATE. GO TO ONCE. ONCE. DISPLAY 'once'. ALTER GATE TO PROCEED TO LATER. GO TO GATE. LATER. DISPLAY 'later'.";
+    assert_eq!(displayed(&program("", "", procedure)), ["once", "later"]);
+}
