@@ -55,6 +55,20 @@ impl Term {
         left.into_iter().chain(right)
     }
 
+    /// The same operation on other operands.
+    pub fn map(self, new: impl Fn(TermId) -> TermId) -> Self {
+        match self {
+            Self::Constant(_) | Self::Input(_) => self,
+            Self::Sum(left, right) => Self::Sum(new(left), new(right)),
+            Self::Difference(left, right) => Self::Difference(new(left), new(right)),
+            Self::Product(left, right) => Self::Product(new(left), new(right)),
+            Self::Quotient(left, right) => Self::Quotient(new(left), new(right)),
+            Self::Remainder(left, right) => Self::Remainder(new(left), new(right)),
+            Self::Rounded(left, right) => Self::Rounded(new(left), new(right)),
+            Self::Magnitude(only) => Self::Magnitude(new(only)),
+        }
+    }
+
     /// The value of a term that is no input. Absent on overflow or division by zero.
     #[inline]
     pub fn evaluate(self, value: impl Fn(TermId) -> i128) -> Option<i128> {

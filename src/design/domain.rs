@@ -1,0 +1,324 @@
+//! The input domain: which records are valid, and what the program's own text says about each field.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::features::is_ordering;
+use crate::data::{Decimal, Field, Format, ItemId, RecordFormat, convert, fill, trim_spaces};
+use crate::model::day_number;
+use crate::program::ir::{Class, Constant, FileAction, Op, Place, Test, Value};
+use crate::program::{Dataset, Function, Origin, Program};
+use crate::scenario::{Channel, Record, Scenario};
+use crate::syntax::ast::Organization;
+
+/// What is known of one field of an input.
+#[derive(Debug, Default, Clone)]
+pub struct Profile {
+    /// Values that the program asks for by name or with `=`.
+    pub codes: Vec<Vec<u8>>,
+    /// Values that it compares with for order.
+    pub limits: Vec<Vec<u8>>,
+    /// Words and delimiters that it looks for inside the field.
+    pub tokens: Vec<Vec<u8>>,
+    /// The program tests its class, so it may hold anything printable.
+    pub is_tested: bool,
+    /// It is text, but is used as a number.
+    pub wants_digits: bool,
+    pub is_date: bool,
+    pub is_used: bool,
+}
+
+/// Bytes that are compared with the same bytes of other records, or with a key of another file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct KeyField {
+    pub range: Range<usize>,
+    /// Keys that are compared with each other have the same family.
+    pub family: usize,
+}
+
+pub struct Input<'p> {
+    pub index: usize,
+    pub dataset: &'p Dataset,
+    pub fields: Vec<&'p Field>,
+    profiles: FxHashMap<(usize, ItemId), Profile>,
+    pub keys: Vec<KeyField>,
+}
+
+pub struct Domain<'p> {
+    pub program: &'p Program,
+    pub inputs: Vec<Input<'p>>,
+}
+
+impl Input<'_> {
+    pub fn channel(&self) -> &Channel {
+        &self.dataset.channel
+    }
+
+    pub fn profile(&self, field: &Field) -> &Profile {
+        &self.profiles[&(field.offset, field.item)]
+    }
+
+    /// PARM and the clock are one record.
+    pub fn is_single(&self) -> bool {
+        matches!(self.channel(), Channel::Parm | Channel::Clock)
+    }
+
+    fn update(&mut self, range: &Range<usize>, mut change: impl FnMut(&Field, &mut Profile)) {
+        for field in self.fields.iter().filter(|field| field.overlaps(range)) {
+            self.profiles.entry((field.offset, field.item)).and_modify(|profile| change(field, profile));
+        }
+    }
+
+    /// The record at its full length, as the designer edits it.
+    pub fn padded(&self, record: &[u8]) -> Record {
+        let mut padded = record.to_vec();
+        padded.resize(self.dataset.max_length().max(record.len()), b' ');
+        padded
+    }
+
+    /// Whether every field holds a value of the default domain.
+    pub fn is_regular(&self, record: &[u8]) -> bool {
+        let is_printable = |bytes: &[u8]| bytes.iter().all(|byte| (b' '..=b'~').contains(byte));
+        self.dataset.layout.fields_of(record).into_iter().filter(|field| field.range().end <= record.len()).all(|field| {
+            let bytes = field.bytes(record);
+            match &field.format {
+                Format::Number(format) => match format.decode(bytes) {
+                    Some(value) => format.is_floating() || format.to_bytes(&value) == bytes && value.mantissa().is_some_and(|mantissa| mantissa.abs() <= format.max()),
+                    None => self.profile(field).is_tested && is_printable(bytes),
+                },
+                Format::EditedNumber(_) => field.format.value(bytes).is_some() || self.profile(field).is_tested && is_printable(bytes),
+                Format::National { .. } => true,
+                _ => is_printable(bytes),
+            }
+        })
+    }
+
+    /// Whether the record can be handed to both programs at all.
+    fn can_be_stored(&self, record: &[u8]) -> bool {
+        let number = |range: Range<usize>| std::str::from_utf8(record.get(range)?).ok()?.parse::<i64>().ok();
+        match self.channel() {
+            Channel::Clock => {
+                let is_in = |range, limits: Range<i64>| number(range).is_some_and(|value| limits.contains(&value));
+                record.iter().all(u8::is_ascii_digit)
+                    && number(0..8).and_then(day_number).is_some()
+                    && is_in(0..4, 1971..2100) && is_in(8..10, 0..24) && is_in(10..12, 0..60) && is_in(12..14, 0..60)
+            }
+            Channel::Parm => record.iter().all(|byte| (b' '..=b'~').contains(byte)),
+            _ => self.dataset.format != RecordFormat::Lines || !record.iter().any(|byte| b"\n\r\0\x0C\x08".contains(byte)),
+        }
+    }
+
+    /// Gives a record its right length, and its table counters valid values.
+    fn tidy(&self, record: &mut Record) {
+        let layout = &self.dataset.layout;
+        match self.dataset.format {
+            _ if *self.channel() == Channel::Parm => record.truncate(trim_spaces(record).len().min(self.dataset.max_length())),
+            RecordFormat::Variable => {
+                *record = self.padded(record);
+                let end = layout.fields_of(record).iter().map(|field| field.range().end).max().unwrap_or(record.len());
+                record.truncate(end.clamp(self.dataset.lengths.start, self.dataset.max_length()));
+            }
+            _ => record.resize(self.dataset.max_length(), b' '),
+        }
+    }
+}
+
+impl<'p> Domain<'p> {
+    pub fn new(program: &'p Program) -> Self {
+        let input = |(index, dataset): (usize, &'p Dataset)| {
+            let fields = dataset.layout.all_fields();
+            let profiles = fields.iter().map(|field| ((field.offset, field.item), Profile::default())).collect();
+            Input { index, dataset, fields, profiles, keys: Vec::new() }
+        };
+        let inputs = program.datasets.iter().enumerate().filter(|(_, dataset)| dataset.is_input).map(input).collect();
+        let mut domain = Self { program, inputs };
+        domain.learn_condition_names();
+        let mut links = Vec::new();
+        program.code.iter().for_each(|instruction| domain.learn(&instruction.op, &mut links));
+        domain.group_keys(&links);
+        domain
+    }
+
+    pub fn input(&self, dataset: usize) -> Option<&Input<'p>> {
+        self.inputs.iter().find(|input| input.index == dataset)
+    }
+
+    /// Makes an edited scenario well-formed. False if that cannot be done.
+    pub fn settle(&self, scenario: &mut Scenario) -> bool {
+        self.inputs.iter().all(|input| {
+            let Some(records) = scenario.inputs.get_mut(input.channel()) else { return true };
+            records.iter_mut().for_each(|record| input.tidy(record));
+            if input.is_single() {
+                records.truncate(1);
+            }
+            if input.dataset.organization == Organization::Indexed {
+                for key in input.dataset.keys.iter().rev().filter(|key| !key.allows_duplicates) {
+                    records.sort_by(|left, right| left.get(key.range.clone()).cmp(&right.get(key.range.clone())));
+                    records.dedup_by(|left, right| left.get(key.range.clone()) == right.get(key.range.clone()));
+                }
+            }
+            input.dataset.format != RecordFormat::Lines || records.iter().all(|record| input.can_be_stored(record))
+        })
+    }
+
+    pub fn is_regular(&self, scenario: &Scenario) -> bool {
+        self.inputs.iter().all(|input| scenario.records(input.channel()).iter().all(|record| input.is_regular(record)))
+    }
+
+    fn update(&mut self, place: &Place, mut change: impl FnMut(&Origin, &Field, &mut Profile)) {
+        for origin in self.program.flow.origins(place) {
+            if let Some(input) = self.inputs.iter_mut().find(|input| input.index == origin.dataset) {
+                input.update(&origin.range, |field, profile| change(&origin, field, profile));
+            }
+        }
+    }
+
+    fn learn_condition_names(&mut self) {
+        let program = self.program;
+        for (id, item) in program.tree.items.iter().enumerate() {
+            for (low, high) in item.conditions.iter().flat_map(|condition| &condition.values) {
+                for value in [low].into_iter().chain(high).map(Value::literal) {
+                    value.constant().into_iter().for_each(|constant| self.learn_constant(&program.whole(id), constant, false));
+                }
+            }
+        }
+    }
+
+    fn learn_constant(&mut self, place: &Place, constant: &Constant, is_limit: bool) {
+        let bytes = constant_in(constant, &place.format, place.length);
+        self.update(place, |origin, field, profile| {
+            let is_aligned = origin.range.len() == place.length && origin.range.start <= field.offset && field.range().end <= origin.range.end;
+            let value = match (&constant.number, field.format.precision()) {
+                (Some(_), Some(_)) if origin.range == field.range() => constant_in(constant, &field.format, field.length),
+                _ if is_aligned => bytes[field.offset - origin.range.start..][..field.length].to_vec(),
+                _ => return add_new(&mut profile.tokens, trim_spaces(&constant.bytes).to_vec()),
+            };
+            let is_printable = value.iter().all(|byte| (b' '..=b'~').contains(byte));
+            match field.format.precision() {
+                Some(_) if field.format.value(&value).is_none() => profile.is_tested |= is_printable && origin.range == field.range(),
+                None if !is_printable => {}
+                _ => add_new(if is_limit { &mut profile.limits } else { &mut profile.codes }, value),
+            }
+        });
+    }
+
+    fn learn_tokens<'v>(&mut self, subject: &Value, tokens: impl Iterator<Item = &'v Value>) {
+        for token in tokens.filter_map(Value::constant).filter(|token| token.bytes.len() < 9) {
+            subject.places().into_iter().for_each(|place| self.update(place, |_, _, profile| add_new(&mut profile.tokens, token.bytes.clone())));
+        }
+    }
+
+    fn learn(&mut self, op: &Op, links: &mut Vec<[Origin; 2]>) {
+        let program = self.program;
+        let mut link = |left: Vec<Origin>, right: Vec<Origin>| {
+            links.extend(left.iter().flat_map(|left| right.iter().map(|right| [left.clone(), right.clone()])));
+        };
+        for place in op.operands().into_iter().flat_map(Value::all_places).filter(|place| place.format != Format::Group) {
+            self.update(place, |_, _, profile| profile.is_used = true);
+        }
+        for check in op.checks() {
+            match (&check.left, &check.test) {
+                (subject, Test::Class(class)) => subject.places().into_iter().for_each(|place| {
+                    self.update(place, |_, _, profile| (profile.is_tested, profile.wants_digits) = (true, *class == Class::Numeric));
+                }),
+                (Value::Place(left), Test::Numbers(_, Value::Place(right)) | Test::Texts(_, Value::Place(right))) => {
+                    let is_amount = left.format.number().is_some_and(|format| format.scale > 0 || format.signed && is_ordering(check));
+                    if !is_amount {
+                        link(program.flow.origins(left), program.flow.origins(right));
+                    }
+                }
+                (left, Test::Numbers(_, right) | Test::Texts(_, right)) => {
+                    for (subject, constant) in [(left, right), (right, left)] {
+                        let subject = match subject {
+                            Value::Function(call) if call.function.gives_text() => call.arguments.first(),
+                            _ => Some(subject),
+                        };
+                        if let Some((place, constant)) = subject.and_then(Value::place).zip(constant.constant()) {
+                            self.learn_constant(place, constant, is_ordering(check));
+                        }
+                    }
+                }
+            }
+        }
+        for part in op.operands().into_iter().flat_map(Value::parts) {
+            if let Value::Function(call) = part {
+                let is_date = matches!(call.function, Function::IntegerOfDate | Function::TestDate);
+                let is_numval = matches!(call.function, Function::Numval | Function::NumvalC);
+                for place in call.arguments.iter().flat_map(Value::places).filter(|_| is_date || is_numval) {
+                    self.update(place, |_, _, profile| (profile.wants_digits, profile.is_date) = (true, profile.is_date || is_date));
+                }
+            }
+        }
+        match op {
+            Op::Move { source: Value::Place(source), target } if matches!(source.format, Format::Text { .. }) && target.format.precision().is_some() => {
+                self.update(source, |_, _, profile| profile.wants_digits = true);
+            }
+            Op::Select { value: Value::Place(place), targets, .. } => {
+                for number in (1..=targets.len()).map(Value::integer) {
+                    number.constant().into_iter().for_each(|constant| self.learn_constant(place, constant, false));
+                }
+            }
+            Op::String(string) => string.parts.iter().for_each(|(part, end)| self.learn_tokens(part, end.iter())),
+            Op::Unstring(unstring) => self.learn_tokens(&unstring.source, unstring.delimiters.iter().map(|(delimiter, _)| delimiter)),
+            Op::Inspect(inspect) => {
+                let rules = inspect.tallying.iter().chain(&inspect.replacing);
+                self.learn_tokens(&inspect.target, rules.flat_map(|rule| rule.pattern.iter().chain(&rule.before).chain(&rule.after)));
+            }
+            Op::File(op) => {
+                let file = &program.files[op.file];
+                match (&op.action, file.dataset) {
+                    (FileAction::Sort { keys, .. }, _) => keys.iter().for_each(|(key, _)| link(program.flow.origins(key), program.flow.origins(key))),
+                    (FileAction::Open(_), Some(dataset)) => file.keys.iter().for_each(|key| {
+                        let place = Place { address: file.area.address + key.range.start, length: key.range.len(), ..file.area.clone() };
+                        link(program.flow.origins(&place), vec![Origin { dataset, range: key.range.clone() }]);
+                    }),
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn group_keys(&mut self, links: &[[Origin; 2]]) {
+        const LONGEST_KEY: usize = 64;
+        let mut families: Vec<Vec<&Origin>> = Vec::new();
+        for pair in links.iter().filter(|pair| pair.iter().all(|origin| origin.range.len() <= LONGEST_KEY)) {
+            let (joined, others) = families.into_iter().partition(|family: &Vec<_>| pair.iter().any(|origin| family.contains(&origin)));
+            families = others;
+            families.push(Vec::from_iter(Vec::concat(&joined).into_iter().chain(pair)));
+        }
+        for (family, origins) in families.iter().enumerate() {
+            for input in &mut self.inputs {
+                let own = origins.iter().filter(|origin| origin.dataset == input.index);
+                own.for_each(|origin| add_new(&mut input.keys, KeyField { range: origin.range.clone(), family }));
+            }
+        }
+        self.inputs.iter_mut().for_each(|input| input.keys.sort_by_key(|key| (key.range.start, key.range.end)));
+    }
+}
+
+fn add_new<T: PartialEq>(list: &mut Vec<T>, item: T) {
+    if !list.contains(&item) {
+        list.push(item);
+    }
+}
+
+/// The bytes that a field has after the constant is moved to it.
+pub fn constant_in(constant: &Constant, format: &Format, length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    match &constant.format {
+        Some(Format::Text { .. }) => convert(&constant.bytes, &Format::Group, &mut bytes, format),
+        Some(from) => convert(&constant.bytes, from, &mut bytes, format),
+        None => fill(&constant.bytes, &mut bytes, format),
+    }
+    bytes
+}
+
+/// Stores a number in a numeric, edited or text field of a record that is long enough.
+pub fn set_number(record: &mut [u8], field: &Field, value: &Decimal) {
+    if let Some(bytes) = record.get_mut(field.range()) {
+        let stored = field.format.precision().map(|precision| precision.read(&precision.to_bytes(value)).0);
+        field.format.store(value, stored.is_some_and(|stored| stored.is_negative()), bytes);
+    }
+}

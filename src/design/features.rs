@@ -1,0 +1,504 @@
+//! Features: the small facts about a run that the search collects. Goals and mutants are stated in them.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use crate::data::{Decimal, Format, NumberFormat, trim_spaces};
+use crate::encoding::{CP037, CodePage, invert};
+use crate::model::{Note, Number, Observer};
+use crate::program::ir::{Check, FileAction, FileOp, Op, Value};
+use crate::program::{ConditionId, File, OutcomeId, Program};
+
+/// What an instruction did.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Effect {
+    Ran,
+    Zero,
+    Positive,
+    Negative,
+    BelowOne,
+    AllDigitsUsed,
+    Exact,
+    LostBelowHalf,
+    LostAboveHalf,
+    TieAtEven,
+    TieAtOdd,
+    NegativeTie,
+    NegativeLoss,
+    NegativeToZero,
+    Largest,
+    FirstTooLarge,
+    TooLarge,
+    TooSmall,
+    BlankText,
+    LeadingSpace,
+    FullText,
+    CutText,
+    LowerCase,
+    InnerGap,
+    ExactFit,
+    OneTooLong,
+    OneShort,
+    NoneCounted,
+    OneCounted,
+    ManyCounted,
+    EmptyPiece,
+    ZeroDivisor,
+}
+
+/// How the operands of a check stood. For a class test, `Equal` is a member and `Less` is none.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Side {
+    Less,
+    JustBelow,
+    Equal,
+    JustAbove,
+    Greater,
+    /// Equal, after an operand has lost its high digits.
+    EqualAfterOverflow,
+    /// Less, but greater without its sign.
+    FarBelowZero,
+    OtherOrderInEbcdic,
+    /// Different only in letter case; for a class, a text with small letters.
+    OtherCase,
+    /// Different only in leading spaces; for a class, a text with a space.
+    OtherSpacing,
+    Blank,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Feature {
+    At(usize, Effect),
+    Check(usize, Side),
+    Outcome(OutcomeId),
+    Decisive(ConditionId, bool),
+}
+
+impl Feature {
+    /// Whether it asks for one exact value, which chance does not find.
+    pub fn is_exact(self) -> bool {
+        matches!(self, Self::Check(_, Side::Equal | Side::JustBelow | Side::JustAbove) | Self::At(_, Effect::TieAtEven | Effect::FirstTooLarge))
+    }
+}
+
+/// A feature as a site and one bit of that site's mask.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Bit {
+    pub site: u32,
+    pub mask: u32,
+}
+
+const WINDOW_WORDS: usize = 8;
+const WINDOW_BITS: usize = WINDOW_WORDS * 64;
+const OUTCOME_BITS: usize = WINDOW_BITS - 96;
+
+/// What happened between two reads of the input: outcomes and notable effects, hashed.
+pub type Window = [u64; WINDOW_WORDS];
+
+/// Numbers the places at which features arise.
+pub struct Sites {
+    first_check: usize,
+    first_outcome: usize,
+    first_condition: usize,
+    count: usize,
+    /// Whether the text that an instruction moves, or that a check compares, can come from the input.
+    watches_text: Vec<bool>,
+    /// For each check, the instructions that compute its operands.
+    computed_by: Vec<Vec<usize>>,
+    starts_window: Vec<bool>,
+    ebcdic: CodePage,
+}
+
+impl Sites {
+    pub fn new(program: &Program) -> Self {
+        let first_check = program.code.len();
+        let first_outcome = first_check + program.checks.len();
+        let first_condition = first_outcome + program.outcomes.len();
+        let is_input = |value: &Value| value.places().iter().any(|place| !program.flow.origins(place).is_empty());
+        let mut watches_text = vec![false; first_outcome];
+        let mut computed_by = vec![Vec::new(); program.checks.len()];
+        let mut writers = rustc_hash::FxHashMap::<usize, Vec<usize>>::default();
+        for (at, instruction) in program.code.iter().enumerate() {
+            match &instruction.op {
+                Op::Move { source: source @ Value::Place(place), .. } => watches_text[at] = matches!(place.format, Format::Text { .. }) && is_input(source),
+                Op::Compute(arithmetic) => arithmetic.targets.iter().for_each(|target| writers.entry(target.place.item).or_default().push(at)),
+                _ => {}
+            }
+        }
+        for check in program.code.iter().flat_map(|instruction| instruction.op.checks()) {
+            let operands = || [&check.left].into_iter().chain(check.right());
+            watches_text[first_check + check.id] = operands().any(is_input);
+            let items = operands().flat_map(Value::places).map(|place| place.item);
+            computed_by[check.id] = items.filter_map(|item| writers.get(&item)).flatten().copied().collect();
+        }
+        let is_read_in_order = |dataset| program.files.iter().all(|file| file.dataset != Some(dataset) || file.is_sequential_access());
+        let starts_window = (0..program.datasets.len()).map(is_read_in_order).collect();
+        let count = first_condition + program.conditions.len();
+        Self { first_check, first_outcome, first_condition, count, watches_text, computed_by, starts_window, ebcdic: invert(CP037) }
+    }
+
+    #[inline]
+    pub fn bit(&self, feature: Feature) -> Bit {
+        let (site, bit) = match feature {
+            Feature::At(at, effect) => (at, effect as u32),
+            Feature::Check(check, side) => (self.first_check + check, side as u32),
+            Feature::Outcome(outcome) => (self.first_outcome + outcome, 0),
+            Feature::Decisive(condition, value) => (self.first_condition + condition, u32::from(value)),
+        };
+        Bit { site: site as u32, mask: 1 << bit }
+    }
+
+    pub fn moves_input_text(&self, at: usize) -> bool {
+        self.watches_text[at]
+    }
+
+    pub fn compares_input(&self, check: usize) -> bool {
+        self.watches_text[self.first_check + check]
+    }
+
+    /// Whether the bit is an outcome or half of an MC/DC pair.
+    pub fn is_coverage(&self, bit: Bit) -> bool {
+        let site = bit.site as usize;
+        site >= self.first_condition || site >= self.first_outcome && bit.mask == 1 || site < self.first_check && bit.mask == 1
+    }
+
+    /// Every feature of the instructions that are picked.
+    pub fn all_at(&self, program: &Program, is_picked: impl Fn(usize) -> bool) -> FeatureSet {
+        let mut set = self.none();
+        for (at, instruction) in program.code.iter().enumerate().filter(|(at, _)| is_picked(*at)) {
+            let checks = instruction.op.checks().into_iter().flat_map(|check| [self.first_check + check.id, self.first_condition + program.checks[check.id]]);
+            let outcomes = match &instruction.op {
+                Op::Branch { decision, .. } | Op::Select { decision, .. } | Op::Dispatch { decision, .. } => program.decisions[*decision].outcomes.clone(),
+                Op::Count(outcome) => *outcome..outcome + 1,
+                _ => 0..0,
+            };
+            checks.chain(outcomes.map(|outcome| self.first_outcome + outcome)).chain([at]).for_each(|site| set.0[site] = u32::MAX);
+        }
+        set
+    }
+
+    pub fn none(&self) -> FeatureSet {
+        FeatureSet(vec![0; self.count])
+    }
+}
+
+/// A mask for every site.
+#[derive(Debug, Clone)]
+pub struct FeatureSet(Vec<u32>);
+
+impl FeatureSet {
+    #[inline]
+    pub fn has(&self, bit: Bit) -> bool {
+        self.0[bit.site as usize] & bit.mask != 0
+    }
+
+    #[inline]
+    pub fn add(&mut self, bit: Bit) {
+        self.0[bit.site as usize] |= bit.mask;
+    }
+
+    /// The features of a run that are not in this set, one by one.
+    pub fn missing<'a>(&'a self, found: &'a Found) -> impl Iterator<Item = Bit> + 'a {
+        found.sites.iter().flat_map(|each| {
+            let rest = std::iter::successors(Some(each.mask & !self.0[each.site as usize]), |mask| Some(mask & mask.wrapping_sub(1)));
+            rest.take_while(|&mask| mask != 0).map(|mask| Bit { site: each.site, mask: 1 << mask.trailing_zeros() })
+        })
+    }
+
+    pub fn add_all(&mut self, found: &Found) {
+        found.sites.iter().for_each(|&bits| self.add(bits));
+    }
+}
+
+/// The features of one run.
+#[derive(Debug, Clone, Default)]
+pub struct Found {
+    /// In the order of the sites, each with all its bits.
+    sites: Vec<Bit>,
+    pub windows: Vec<Window>,
+}
+
+impl Found {
+    /// Whether the run came to the place of this feature at all.
+    pub fn touches(&self, bit: Bit) -> bool {
+        self.has(Bit { mask: u32::MAX, ..bit })
+    }
+
+    pub fn has(&self, bit: Bit) -> bool {
+        self.sites.binary_search_by_key(&bit.site, |each| each.site).is_ok_and(|index| self.sites[index].mask & bit.mask != 0)
+    }
+}
+
+/// Which things have been seen together for one record, and for two in a row. This finds state that records carry over.
+#[derive(Clone)]
+pub struct Pairs(Vec<[Window; 2]>);
+
+impl Default for Pairs {
+    fn default() -> Self {
+        Self(vec![Default::default(); WINDOW_BITS])
+    }
+}
+
+impl Pairs {
+    /// Each row of the table, its half, and the window that goes into it.
+    fn rows(windows: &[Window]) -> impl Iterator<Item = (usize, usize, &Window)> {
+        let members = |window: &Window| {
+            let window = *window;
+            (0..WINDOW_WORDS).flat_map(move |word| {
+                let rest = std::iter::successors(Some(window[word]), |bits| Some(bits & bits.wrapping_sub(1)));
+                rest.take_while(|&bits| bits != 0).map(move |bits| word * 64 + bits.trailing_zeros() as usize)
+            })
+        };
+        let same = windows.iter().flat_map(move |window| members(window).map(move |row| (row, 0, window)));
+        same.chain(windows.windows(2).flat_map(move |pair| members(&pair[0]).map(|row| (row, 1, &pair[1]))))
+    }
+
+    pub fn has_all(&self, windows: &[Window]) -> bool {
+        Self::rows(windows).all(|(row, half, window)| self.0[row][half].iter().zip(window).fold(0, |new, (seen, bits)| new | bits & !seen) == 0)
+    }
+
+    /// How many of the pairs are new.
+    pub fn count_new(&self, windows: &[Window]) -> usize {
+        let mut distinct: Vec<_> = Self::rows(windows).filter(|&(row, half, window)| self.0[row][half].iter().zip(window).any(|(seen, bits)| bits & !seen != 0)).collect();
+        distinct.sort_unstable_by_key(|&(row, half, _)| (row, half));
+        let new_in = |rows: &[(usize, usize, &Window)]| -> u32 {
+            let seen = &self.0[rows[0].0][rows[0].1];
+            (0..WINDOW_WORDS).map(|word| (rows.iter().fold(0, |all, row| all | row.2[word]) & !seen[word]).count_ones()).sum()
+        };
+        distinct.chunk_by(|left, right| (left.0, left.1) == (right.0, right.1)).map(new_in).sum::<u32>() as usize
+    }
+
+    /// Adds the pairs, and counts those that are new.
+    pub fn add(&mut self, windows: &[Window]) -> u32 {
+        let mut new = 0;
+        for (row, half, window) in Self::rows(windows) {
+            for (seen, bits) in self.0[row][half].iter_mut().zip(window) {
+                new += (bits & !*seen).count_ones();
+                *seen |= bits;
+            }
+        }
+        new
+    }
+}
+
+pub struct Recorder<'a> {
+    sites: &'a Sites,
+    set: FeatureSet,
+    window: Window,
+    windows: Vec<Window>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(sites: &'a Sites) -> Self {
+        Self { sites, set: sites.none(), window: Window::default(), windows: Vec::new() }
+    }
+
+    pub fn finish(mut self) -> Found {
+        self.end_window();
+        let sites = self.set.0.iter().zip(0..).filter(|(mask, _)| **mask != 0).map(|(&mask, site)| Bit { site, mask });
+        Found { sites: sites.collect(), windows: self.windows }
+    }
+
+    fn end_window(&mut self) {
+        let window = std::mem::take(&mut self.window);
+        if !self.windows.ends_with(&[window, window]) {
+            self.windows.push(window);
+        }
+    }
+
+    #[inline]
+    fn effect(&mut self, at: usize, effect: Effect, happened: bool) {
+        self.set.0[at] |= u32::from(happened) << effect as u32;
+    }
+
+    #[inline]
+    fn side(&mut self, check: &Check, side: Side, happened: bool) {
+        self.set.0[self.sites.first_check + check.id] |= u32::from(happened) << side as u32;
+    }
+
+    #[inline]
+    fn order(&mut self, check: &Check, order: Ordering, is_adjacent: bool) {
+        self.side(check, Side::Less, order.is_lt());
+        self.side(check, Side::Equal, order.is_eq());
+        self.side(check, Side::Greater, order.is_gt());
+        self.side(check, if order.is_lt() { Side::JustBelow } else { Side::JustAbove }, is_adjacent);
+    }
+
+    #[inline]
+    fn mark_window(&mut self, bit: usize) {
+        self.window[bit / 64] |= 1 << (bit % 64);
+    }
+
+    #[inline]
+    fn notable(&mut self, key: usize) {
+        self.mark_window(OUTCOME_BITS + key.wrapping_mul(0x9E37_79B9) % (WINDOW_BITS - OUTCOME_BITS + 1) % (WINDOW_BITS - OUTCOME_BITS));
+    }
+}
+
+impl Observer for Recorder<'_> {
+    #[inline]
+    fn executing(&mut self, at: usize) {
+        self.set.0[at] |= 1;
+    }
+
+    #[inline]
+    fn decided(&mut self, outcome: OutcomeId) {
+        // The mask counts up to three times.
+        let mask = &mut self.set.0[self.sites.first_outcome + outcome];
+        *mask = (*mask << 1 | 1) & 0b111;
+        self.mark_window(outcome % OUTCOME_BITS);
+    }
+
+    #[inline]
+    fn decisive(&mut self, condition: ConditionId, value: bool) {
+        self.set.add(self.sites.bit(Feature::Decisive(condition, value)));
+    }
+
+    #[inline]
+    fn compared_numbers(&mut self, check: &Check, left: &Number, right: &Number) {
+        let gap = left.value.subtract(&right.value);
+        let order = gap.cmp(&Decimal::new(0, gap.scale()));
+        self.order(check, order, matches!(gap.mantissa(), Some(1 | -1)));
+        if order.is_eq() {
+            let overflow = 1 << Effect::TooLarge as u32 | 1 << Effect::TooSmall as u32;
+            self.side(check, Side::EqualAfterOverflow, self.sites.computed_by[check.id].iter().any(|&at| self.set.0[at] & overflow != 0));
+        } else if left.value.is_negative() {
+            self.side(check, Side::FarBelowZero, order.is_lt() && left.value.abs() > right.value.abs());
+        }
+    }
+
+    #[inline]
+    fn compared_texts(&mut self, check: &Check, memory: &[u8], left: Range<usize>, right: Range<usize>, order: Ordering) {
+        if order.is_eq() || !self.sites.compares_input(check.id) {
+            return self.order(check, order, false);
+        }
+        let (left, right) = (trim_spaces(&memory[left]), trim_spaces(&memory[right]));
+        let common = left.iter().zip(right).take_while(|(left, right)| left == right).count();
+        let [first, second] = [left, right].map(|text| text.get(common).copied().unwrap_or(b' '));
+        let carries = |high: &[u8], low: &[u8]| high.iter().skip(common + 1).all(|&byte| byte == b'0') && low.iter().skip(common + 1).all(|&byte| byte == b'9');
+        let is_adjacent = left.len() == right.len() && first.abs_diff(second) == 1 && if first > second { carries(left, right) } else { carries(right, left) };
+        self.order(check, order, is_adjacent);
+        let in_ebcdic = self.sites.ebcdic[usize::from(first)].cmp(&self.sites.ebcdic[usize::from(second)]);
+        self.side(check, Side::OtherOrderInEbcdic, in_ebcdic != order && is_ordering(check));
+        self.side(check, Side::OtherCase, left.eq_ignore_ascii_case(right));
+        self.side(check, Side::OtherSpacing, left.trim_ascii_start() == right.trim_ascii_start());
+        self.side(check, Side::Blank, left.is_empty());
+    }
+
+    fn classified(&mut self, check: &Check, memory: &[u8], bytes: Range<usize>, is_member: bool) {
+        let text = &memory[bytes];
+        self.side(check, if is_member { Side::Equal } else { Side::Less }, true);
+        self.side(check, Side::Blank, trim_spaces(text).is_empty());
+        self.side(check, Side::OtherSpacing, trim_spaces(text).contains(&b' '));
+        self.side(check, Side::OtherCase, is_member && text.iter().any(u8::is_ascii_lowercase));
+        self.side(check, Side::FarBelowZero, matches!(text, [b'-' | b'+', rest @ ..] if rest.iter().all(u8::is_ascii_digit)));
+    }
+
+    #[inline]
+    fn storing(&mut self, at: usize, number: &Number, precision: NumberFormat) {
+        let (kept, lost) = number.value.cut(precision.scale.into());
+        let (negative, max) = (number.value.is_negative(), precision.capacity());
+        let magnitude = kept.mantissa().map_or(i128::MAX, i128::saturating_abs);
+        self.effect(at, Effect::Zero, number.value.is_zero());
+        self.effect(at, Effect::Positive, !negative && magnitude > 0);
+        self.effect(at, Effect::Negative, negative && magnitude > 0);
+        self.effect(at, Effect::BelowOne, magnitude > 0 && crate::data::power_of_ten(precision.scale.into()).is_some_and(|one| magnitude < one));
+        self.effect(at, Effect::AllDigitsUsed, magnitude <= max && magnitude.saturating_mul(10) > max);
+        self.effect(at, Effect::Largest, !negative && magnitude == max);
+        self.effect(at, Effect::FirstTooLarge, !negative && magnitude - 1 == max);
+        self.effect(at, if negative { Effect::TooSmall } else { Effect::TooLarge }, magnitude > max);
+        self.effect(at, Effect::NegativeToZero, negative && magnitude == 0);
+        match lost {
+            None => self.effect(at, Effect::Exact, magnitude > 0),
+            Some(_) if magnitude > max => {}
+            Some(Ordering::Equal) if negative => self.effect(at, Effect::NegativeTie, true),
+            Some(_) if negative => self.effect(at, Effect::NegativeLoss, true),
+            Some(Ordering::Less) => self.effect(at, Effect::LostBelowHalf, true),
+            Some(Ordering::Greater) => self.effect(at, Effect::LostAboveHalf, true),
+            Some(Ordering::Equal) => self.effect(at, if magnitude % 2 == 0 { Effect::TieAtEven } else { Effect::TieAtOdd }, true),
+        }
+        if negative || magnitude == 0 || magnitude > max {
+            self.notable(at * 3 + if magnitude > max { 2 } else { usize::from(negative) });
+        }
+    }
+
+    fn dividing(&mut self, at: usize, divisor: &Number) {
+        self.effect(at, Effect::ZeroDivisor, divisor.value.is_zero());
+    }
+
+    #[inline]
+    fn moving_text(&mut self, at: usize, text: &[u8], target_length: usize) {
+        if self.sites.watches_text[at] {
+            let used = trim_spaces(text);
+            self.effect(at, Effect::BlankText, used.is_empty());
+            self.effect(at, Effect::LeadingSpace, used.starts_with(b" "));
+            self.effect(at, Effect::FullText, used.len() >= text.len().min(target_length));
+            self.effect(at, Effect::CutText, used.len() > target_length);
+            self.effect(at, Effect::LowerCase, used.iter().any(u8::is_ascii_lowercase));
+            self.effect(at, Effect::InnerGap, used.trim_ascii_start().windows(2).any(|pair| pair == b"  "));
+        }
+    }
+
+    fn noted(&mut self, at: usize, note: Note) {
+        let effect = match note {
+            Note::RoomLeft(0) => Effect::ExactFit,
+            Note::RoomLeft(-1) => Effect::OneTooLong,
+            Note::RoomLeft(1) => Effect::OneShort,
+            Note::RoomLeft(room) if room < 0 => Effect::CutText,
+            Note::RoomLeft(_) => Effect::Positive,
+            Note::Count(0) => Effect::NoneCounted,
+            Note::Count(1) => Effect::OneCounted,
+            Note::Count(count) => {
+                // The bits of numbers are free here, and tell the counts apart.
+                self.set.0[at] |= 1 << count.min(Effect::TieAtOdd as usize);
+                Effect::ManyCounted
+            }
+            Note::EmptyPiece => Effect::EmptyPiece,
+        };
+        self.effect(at, effect, true);
+    }
+
+    #[inline]
+    fn read(&mut self, dataset: usize, _: usize) {
+        if self.sites.starts_window[dataset] {
+            self.end_window();
+        }
+    }
+
+    #[inline]
+    fn file_status(&mut self, at: usize, status: u8) {
+        self.effect(at, status_effect(status), true);
+    }
+}
+
+/// The bits of numbers are free at an I/O instruction, and stand for file statuses there.
+fn status_effect(status: u8) -> Effect {
+    match status {
+        0 => Effect::Zero,
+        2 => Effect::Positive,
+        10 => Effect::Negative,
+        21 => Effect::BelowOne,
+        22 => Effect::AllDigitsUsed,
+        23 => Effect::Exact,
+        _ => Effect::LostBelowHalf,
+    }
+}
+
+/// The statuses that an operation can give when no fault is injected.
+pub fn status_effects(op: &FileOp, file: &File) -> Vec<(Effect, &'static str)> {
+    let is_keyed = !file.keys.is_empty() && !file.is_sequential_access();
+    let other = match op.action {
+        FileAction::Read { key: None, .. } => Some((10, "file status 10")),
+        FileAction::Read { .. } | FileAction::Start { .. } => Some((23, "file status 23")),
+        FileAction::Write { .. } => is_keyed.then_some((22, "file status 22")),
+        FileAction::Open(_) | FileAction::Close { .. } | FileAction::Rewrite { .. } | FileAction::Delete => None,
+        _ => return Vec::new(),
+    };
+    [(0, "file status 00")].into_iter().chain(other).map(|(status, words)| (status_effect(status), words)).collect()
+}
+
+pub fn is_ordering(check: &Check) -> bool {
+    use crate::program::ir::Test;
+    use crate::syntax::ast::Relation::{Equal, NotEqual};
+    matches!(check.test, Test::Numbers(relation, _) | Test::Texts(relation, _) if !matches!(relation, Equal | NotEqual))
+}

@@ -1,0 +1,196 @@
+//! Long files: repeats records until a counter reaches its limit or a total overflows.
+//!
+//! Each way to repeat is tried at two small sizes. That gives how fast every counter moves, and so the size that is needed.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::domain::Domain;
+use super::features::{Effect, Feature, Side};
+use super::pool::Tier;
+use super::search::Search;
+use crate::data::{Decimal, NumberFormat};
+use crate::model::{self, Number, Observer};
+use crate::program::ir::{Check, Op, Test};
+use crate::scenario::Scenario;
+
+const SAMPLE_SIZES: [usize; 2] = [2, 6];
+const MAX_BASES: usize = 40;
+
+/// One way to make a scenario longer.
+#[derive(Clone)]
+struct Repetition {
+    base: Arc<Scenario>,
+    /// The input and the records of it that repeat. Absent to repeat every file.
+    part: Option<(usize, Range<usize>)>,
+    keys: Keys,
+}
+
+#[derive(Clone, Copy)]
+enum Keys {
+    Same,
+    AdvanceAll,
+    AdvanceOne(usize),
+}
+
+impl Repetition {
+    fn block_size(&self) -> usize {
+        self.part.as_ref().map_or(self.base.record_count(), |(_, records)| records.len())
+    }
+
+    /// With so many copies added. The records after them move on too, so that the order of keys stays.
+    fn build(&self, domain: &Domain, copies: usize) -> Scenario {
+        let mut scenario = Scenario::clone(&self.base);
+        for (index, input) in domain.inputs.iter().enumerate().filter(|(_, input)| !input.is_single()) {
+            let records = self.base.records(input.channel());
+            let block = match &self.part {
+                Some((repeated, block)) if *repeated == index => block.clone(),
+                Some(_) => continue,
+                None => 0..records.len(),
+            };
+            let advanced = |record: &Vec<u8>, copy: usize| {
+                let (mut record, steps) = (record.clone(), (copy * self.block_size()) as i64);
+                match self.keys {
+                    Keys::Same => {}
+                    Keys::AdvanceAll => input.advance_keys(&mut record, steps),
+                    Keys::AdvanceOne(key) => input.advance(&mut record, &input.keys[key].range, steps),
+                }
+                record
+            };
+            let repeated = (1..=copies).flat_map(|copy| records[block.clone()].iter().map(move |record| advanced(record, copy)));
+            let after = records[block.end..].iter().map(|record| advanced(record, copies));
+            scenario.inputs.insert(input.channel().clone(), records[..block.end].iter().cloned().chain(repeated).chain(after).collect());
+        }
+        domain.settle(&mut scenario);
+        scenario
+    }
+}
+
+fn repetitions(domain: &Domain, base: &Arc<Scenario>) -> Vec<Repetition> {
+    let mut all = Vec::new();
+    let mut add = |part: Option<(usize, Range<usize>)>, keys| all.push(Repetition { base: base.clone(), part, keys });
+    let files: Vec<_> = domain.inputs.iter().enumerate().filter(|(_, input)| !input.is_single() && !base.records(input.channel()).is_empty()).collect();
+    if files.len() > 1 {
+        add(None, Keys::AdvanceAll);
+    }
+    for (index, input) in files {
+        let count = base.records(input.channel()).len();
+        let singles = (count.saturating_sub(3)..count).map(|record| record..record + 1).filter(|_| count > 1 && count < 20);
+        for block in singles.chain(std::iter::once(0..count)).chain((count > 2 && count < 20).then_some(1..count)) {
+            let each_key = (0..input.keys.len().min(4)).filter(|_| input.keys.len() > 1).map(Keys::AdvanceOne);
+            let modes = [Keys::Same].into_iter().chain((!input.keys.is_empty()).then_some(Keys::AdvanceAll)).chain(each_key);
+            modes.for_each(|keys| add(Some((index, block.clone())), keys));
+        }
+    }
+    all
+}
+
+/// For each wanted feature, how far a run stayed from it. At zero or below it is reached.
+struct Gauge<'a> {
+    wanted: &'a FxHashMap<Feature, usize>,
+    distances: Vec<f64>,
+}
+
+fn approximate(value: &Decimal) -> f64 {
+    value.mantissa().map_or_else(|| value.to_f64(), |mantissa| mantissa as f64 / 10_f64.powi(value.scale()))
+}
+
+impl Gauge<'_> {
+    fn note(&mut self, feature: Feature, distance: f64) {
+        if let Some(&index) = self.wanted.get(&feature) {
+            self.distances[index] = self.distances[index].min(distance);
+        }
+    }
+}
+
+impl Observer for Gauge<'_> {
+    fn compared_numbers(&mut self, check: &Check, left: &Number, right: &Number) {
+        let gap = approximate(&left.value.subtract(&right.value));
+        self.note(Feature::Check(check.id, Side::Greater), -gap);
+        self.note(Feature::Check(check.id, Side::Less), gap);
+    }
+
+    fn storing(&mut self, at: usize, number: &Number, precision: NumberFormat) {
+        let (value, limit) = (approximate(&number.value), approximate(&Decimal::new(precision.capacity(), precision.scale.into())));
+        self.note(Feature::At(at, Effect::TooLarge), limit - value);
+        self.note(Feature::At(at, Effect::TooSmall), limit + value);
+    }
+}
+
+impl Search<'_> {
+    /// The features that more records could bring.
+    fn growth_goals(&self) -> Vec<Feature> {
+        let mut goals = Vec::new();
+        for (at, instruction) in self.lab.program.code.iter().enumerate() {
+            if matches!(instruction.op, Op::Compute(_) | Op::Move { .. }) {
+                goals.extend([Effect::TooLarge, Effect::TooSmall].map(|effect| Feature::At(at, effect)).into_iter().filter(|&goal| self.is_wanted(goal)));
+            }
+            for check in instruction.op.checks().into_iter().filter(|check| matches!(check.test, Test::Numbers(..))) {
+                let is_unseen = |side| !self.pool.seen.has(self.lab.sites.bit(Feature::Check(check.id, side)));
+                let wants = |side| self.is_wanted(Feature::Check(check.id, side)) || is_unseen(side) && self.is_wanted(Feature::Check(check.id, Side::Equal));
+                goals.extend([Side::Less, Side::Greater].into_iter().filter(|&side| wants(side)).map(|side| Feature::Check(check.id, side)));
+            }
+        }
+        goals
+    }
+
+    /// Grows the scenarios that were kept from `first_entry` on, to at most `max_records`.
+    pub fn grow(&mut self, first_entry: usize, max_records: usize, work: u64) {
+        let goals = self.growth_goals();
+        let wanted: FxHashMap<_, _> = goals.iter().copied().zip(0..).collect();
+        let mut bases: Vec<_> = goals.iter().filter_map(|goal| self.extremes.remove(goal)).flatten().map(Arc::new).collect();
+        let recent = self.pool.entries[first_entry..].iter().filter(|entry| entry.is_primary && entry.tier == Tier::Regular);
+        let mut covered = self.lab.sites.none();
+        let mut recent: Vec<_> = recent.filter(|entry| entry.trial.scenario.record_count() * 8 < max_records).map(|entry| &entry.trial).collect();
+        recent.sort_by_key(|trial| trial.steps);
+        // Scenarios that take the same ways move the same counters.
+        recent.retain(|trial| {
+            let is_new = covered.missing(&trial.found).any(|bit| self.lab.sites.is_coverage(bit));
+            covered.add_all(&trial.found);
+            is_new
+        });
+        bases.extend(recent.iter().rev().take(MAX_BASES).map(|trial| Arc::new(trial.scenario.clone())));
+        let share = work / 2 / bases.len().max(1) as u64;
+        let measured = self.each(bases, |shared, base, _| {
+            let (lab, mut work) = (shared.lab, 0);
+            let mut plans = Vec::new();
+            for repetition in repetitions(&lab.domain, &base) {
+                if work > share.max(30_000) || goals.is_empty() {
+                    break;
+                }
+                let [small, large] = SAMPLE_SIZES.map(|copies| {
+                    let scenario = repetition.build(&lab.domain, copies);
+                    let mut gauge = Gauge { wanted: &wanted, distances: vec![f64::INFINITY; goals.len()] };
+                    work += model::run(lab.program, &scenario, None, lab.step_limit(&scenario), &mut gauge).steps * 2 + 100;
+                    gauge.distances
+                });
+                for (goal, (small, large)) in small.into_iter().zip(large).enumerate().filter(|(_, (small, large))| small.is_finite() && large < small) {
+                    let per_copy = (small - large) / (SAMPLE_SIZES[1] - SAMPLE_SIZES[0]) as f64;
+                    let copies = (SAMPLE_SIZES[1] as f64 + (large / per_copy).ceil()).max(1.0);
+                    if (copies + 1.0) * repetition.block_size() as f64 + base.record_count() as f64 <= max_records as f64 {
+                        plans.push((goal, copies as usize * repetition.block_size(), copies as usize, repetition.clone()));
+                    }
+                }
+            }
+            (plans, work)
+        });
+        self.pool.work += measured.iter().map(|(_, work)| work).sum::<u64>();
+        let mut plans: Vec<_> = measured.into_iter().flat_map(|(plans, _)| plans).collect();
+        plans.sort_by_key(|&(goal, records, ..)| (records, goal));
+        let end = self.pool.work + work;
+        let mut tries = vec![0; goals.len()];
+        for (goal, _, copies, repetition) in plans {
+            let is_unseen = !self.pool.seen.has(self.lab.sites.bit(goals[goal]));
+            // A counter's limit is worth reaching in two ways, since what happens there depends on the record.
+            let most = if matches!(goals[goal], Feature::Check(..)) { 3 } else { 2 };
+            if tries[goal] < most && self.pool.work < end && (is_unseen || most == 3 && tries[goal] > 0 && copies < 300) {
+                tries[goal] += 1;
+                let sizes = if most == 3 { vec![copies - 1, copies, copies + 1, copies * 2 + 3] } else { vec![copies + 1] };
+                let fits = |copies: &usize| copies * repetition.block_size() + repetition.base.record_count() <= max_records;
+                self.consider_all(sizes.into_iter().filter(fits).map(|copies| repetition.build(&self.lab.domain, copies)).collect());
+            }
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The designer: from a program to scenarios that exercise its logic, with an account of what they achieve.
+
+mod domain;
+mod features;
+mod goals;
+mod growth;
+mod hunt;
+mod mutants;
+mod paths;
+mod pool;
+mod proof;
+mod reshape;
+mod search;
+mod select;
+mod steer;
+mod suite;
+mod trace;
+mod values;
+
+use anyhow::Result;
+use tracing::debug;
+
+pub use self::domain::Domain;
+pub use self::goals::{Goal, Status, Subject, describe_outcome};
+pub use self::mutants::{Mutant, MutantKind};
+pub use self::paths::{MAX_PATHS, Paths};
+pub use self::pool::Tier;
+pub use self::suite::{Case, HazardCase, Suite};
+use self::features::Feature;
+use self::pool::Lab;
+use self::proof::Proofs;
+use self::search::Search;
+use crate::config::Effort;
+use crate::program::Program;
+use crate::scenario::Scenario;
+
+type Random = rand_pcg::Pcg64Mcg;
+
+#[derive(Debug, Clone, Default)]
+pub struct DesignOptions {
+    pub seed: u64,
+    pub effort: Effort,
+    /// Lets bytes such as LOW-VALUES in from the start.
+    pub irregular: bool,
+    /// The user's own scenarios, by name. They are always run, and are starting points.
+    pub given: Vec<(String, Scenario)>,
+}
+
+/// Budgets count work, about one unit for each instruction of the model, so that results do not depend on the machine.
+struct Budget {
+    unit: u64,
+    max_records: usize,
+    queries: usize,
+    variety: usize,
+}
+
+impl Budget {
+    fn new(effort: Effort, program: &Program) -> Self {
+        let (factor, max_records, queries, variety) = match effort {
+            Effort::Quick => (1, 300, 4, 8),
+            Effort::Normal => (4, 3000, 16, 32),
+            Effort::Deep => (40, 30_000, 300, 300),
+        };
+        let size = program.code.len() as u64;
+        Self { unit: factor * (size.clamp(60, 400) * 600 + size.saturating_sub(400) * 500), max_records, queries, variety }
+    }
+}
+
+pub fn design(program: &Program, options: &DesignOptions) -> Result<Suite> {
+    let budget = Budget::new(options.effort, program);
+    let lab = Lab::new(program);
+    let proofs = Proofs::of(program, &lab.sites);
+    let goals = goals::goals(program, &lab.sites);
+    let mutants = mutants::mutants(program, &lab.sites);
+    let mut killers = vec![None; mutants.len()];
+    let mut search = Search::new(lab, proofs.possible.clone(), options.seed);
+    let log = |stage: &str, search: &Search, killers: &[Option<usize>]| {
+        let (kept, work, killed) = (search.pool.entries.len(), search.pool.work, killers.iter().flatten().count());
+        debug!(stage, kept, work, killed, open = goals.iter().filter(|goal| search.is_wanted(goal.feature)).count());
+    };
+    let coverage: Vec<_> = goals.iter().filter(|goal| goal.subject.is_coverage()).map(|goal| goal.feature).collect();
+    let open = |search: &Search| -> Vec<Feature> { coverage.iter().copied().filter(|&feature| search.is_wanted(feature)).collect() };
+    log("proofs", &search, &killers);
+
+    let named = search.begin(&options.given)?;
+    if options.irregular {
+        search.pool.tier = Tier::Irregular;
+    }
+    search.explore(budget.unit * 4);
+    log("explore", &search, &killers);
+    let mut grown = 0;
+    for _ in 0..3 {
+        let first = std::mem::replace(&mut grown, search.pool.entries.len());
+        search.grow(first, budget.max_records, budget.unit);
+        search.explore(budget.unit);
+        log("grow", &search, &killers);
+    }
+    let boundaries = goals.iter().filter(|goal| goal.subject == Subject::Boundary && search.is_wanted(goal.feature));
+    let mut hard: Vec<_> = boundaries.map(|goal| goal.feature).filter(|feature| feature.is_exact()).collect();
+    hard.sort_by_key(|feature| matches!(feature, Feature::At(..)));
+    search.ask_z3(&hard, budget.queries)?;
+    log("z3", &search, &killers);
+
+    let before_faults = search.supplement(&open, budget.unit, budget.max_records);
+    search.try_kept(&mutants, &mut killers, 0, budget.unit * 3);
+    log("try kept", &search, &killers);
+    for share in [2, 3] {
+        let first = search.pool.entries.len();
+        search.attack(&mutants, &mut killers, budget.unit * share);
+        search.try_kept(&mutants, &mut killers, first, budget.unit / 2);
+        log("attack", &search, &killers);
+    }
+    let required: Vec<_> = named.iter().map(|(entry, _)| *entry).collect();
+    let chosen = search.select(&required, &mutants, &mut killers, budget.variety);
+    log("select", &search, &killers);
+    let result = suite::Results { proofs, goals, mutants, killers, chosen, named, before_faults, max_records: budget.max_records };
+    Ok(result.into_suite(search))
+}

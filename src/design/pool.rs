@@ -1,0 +1,240 @@
+//! The scenarios that the search has kept, and what they have shown.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+use super::Random;
+use super::domain::Domain;
+use super::features::{Bit, Feature, FeatureSet, Found, Pairs, Recorder, Sites};
+use super::steer::Steering;
+use crate::model::{self, Hazard, Patch, Run, Stuck};
+use crate::program::Program;
+use crate::scenario::{End, Scenario};
+
+/// How far a scenario strays from the default domain. A later tier is used only for what no earlier one reaches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tier {
+    Regular,
+    /// It has bytes such as LOW-VALUES.
+    Irregular,
+    /// It has an injected I/O fault.
+    Faulted,
+}
+
+/// A scenario that the model has run to its end.
+pub struct Trial {
+    pub scenario: Scenario,
+    pub found: Found,
+    pub steps: u64,
+    /// Of the outcome, to tell whether a mutant gives another.
+    pub digest: u64,
+}
+
+pub struct Entry {
+    pub trial: Arc<Trial>,
+    pub tier: Tier,
+    /// Whether it was the first to show a feature, and not just a new pair of things.
+    pub is_primary: bool,
+    pub new_pairs: u32,
+    pub times_expanded: u32,
+}
+
+/// What all workers share and none changes.
+pub struct Lab<'p> {
+    pub program: &'p Program,
+    pub domain: Domain<'p>,
+    pub sites: Sites,
+    pub steps_per_record: u64,
+    /// Instructions that use text as a number whatever the input is.
+    pub always_doubtful: FxHashSet<usize>,
+}
+
+/// What one piece of work brings back.
+#[derive(Default)]
+pub struct Harvest {
+    pub trials: Vec<Trial>,
+    pub stuck: Vec<(Stuck, usize, Trial)>,
+    pub extremes: Vec<(Feature, Scenario)>,
+    pub attempted: Vec<Bit>,
+    pub work: u64,
+}
+
+pub struct Pool {
+    pub entries: Vec<Entry>,
+    pub seen: FeatureSet,
+    pub pairs: Pairs,
+    /// The smallest scenario for each hazard, by instruction.
+    pub hazards: BTreeMap<(usize, Hazard), Trial>,
+    pub seen_in_hazards: FeatureSet,
+    /// Instructions that were reached and are not modelled, each with a scenario.
+    pub unmodelled: BTreeMap<usize, Trial>,
+    /// The last tier that is let in.
+    pub tier: Tier,
+    pub work: u64,
+}
+
+pub fn digest(run: &Run, scenario: &Scenario) -> u64 {
+    let end = match run.outcome.end {
+        End::Exit(code) => code,
+        End::Abend(_) => -1,
+        _ => -2,
+    };
+    // Under an injected fault, only whether the run fails is compared.
+    if scenario.fault.is_some() { u64::from(matches!(end, 0 | 4)) } else { FxBuildHasher.hash_one((&run.outcome.outputs, end)) }
+}
+
+impl<'p> Lab<'p> {
+    pub fn new(program: &'p Program) -> Self {
+        Self { program, domain: Domain::new(program), sites: Sites::new(program), steps_per_record: 3000, always_doubtful: FxHashSet::default() }
+    }
+
+    pub fn step_limit(&self, scenario: &Scenario) -> u64 {
+        self.steps_per_record * (scenario.record_count() as u64 + 4)
+    }
+
+    /// What a run costs beside its instructions.
+    fn overhead(&self, scenario: &Scenario) -> u64 {
+        40 + self.program.image.len() as u64 / 256 + self.program.code.len() as u64 / 16 + scenario.record_count() as u64 * 6
+    }
+
+    pub fn observe(&self, scenario: Scenario, work: &mut u64) -> (Trial, Run) {
+        let mut recorder = Recorder::new(&self.sites);
+        let run = model::run(self.program, &scenario, None, self.step_limit(&scenario), &mut recorder);
+        *work += run.steps * 3 / 2 + self.overhead(&scenario);
+        (Trial { digest: digest(&run, &scenario), scenario, found: recorder.finish(), steps: run.steps }, run)
+    }
+
+    /// Runs a scenario whose result COBOL defines; any other gives nothing.
+    pub fn trial(&self, mut scenario: Scenario, work: &mut u64) -> Option<Trial> {
+        self.domain.settle(&mut scenario).then_some(())?;
+        let (trial, run) = self.observe(scenario, work);
+        (run.stuck.is_none() && !self.is_doubtful(&run)).then_some(trial)
+    }
+
+    fn is_doubtful(&self, run: &Run) -> bool {
+        run.doubtful.is_some_and(|at| !self.always_doubtful.contains(&at))
+    }
+
+    /// Whether the patched program has another outcome.
+    pub fn kills(&self, trial: &Trial, patch: &Patch, work: &mut u64) -> bool {
+        let run = model::run(self.program, &trial.scenario, Some(patch), trial.steps * 4 + 2000, &mut ());
+        *work += run.steps + self.overhead(&trial.scenario) / 2;
+        digest(&run, &trial.scenario) != trial.digest
+    }
+
+    /// Runs a scenario and keeps it if it shows anything new. One that takes text for a number is repaired first.
+    pub fn consider(&self, mut scenario: Scenario, pool: &Pool, harvest: &mut Harvest, random: &mut Random) {
+        const MAX_REPAIRS: usize = 6;
+        for _ in 0..MAX_REPAIRS {
+            if !self.domain.settle(&mut scenario) {
+                return;
+            }
+            let (trial, run) = self.observe(scenario, &mut harvest.work);
+            let is_new = pool.seen.missing(&trial.found).next().is_some();
+            if run.stuck.is_none() && !self.is_doubtful(&run) {
+                if is_new || pool.tier == Tier::Regular && !pool.pairs.has_all(&trial.found.windows) {
+                    harvest.trials.push(trial);
+                }
+                return;
+            }
+            let repaired = (is_new && run.doubtful.is_some()).then(|| Steering::new(&self.domain, &trial.scenario, run.steps + 1));
+            harvest.work += repaired.as_ref().map_or(0, |steering| steering.work);
+            let repaired = repaired.and_then(|steering| steering.repaired(random));
+            harvest.stuck.extend(run.stuck.filter(|&(stuck, at)| is_new || !pool.knows(stuck, at)).map(|(stuck, at)| (stuck, at, trial)));
+            let Some(next) = repaired else { return };
+            scenario = next;
+        }
+    }
+
+    /// Drops the records that the scenario can do without.
+    pub fn smallest(&self, mut best: Trial, work: &mut u64, mut still_good: impl FnMut(&Trial, &mut u64) -> bool) -> Trial {
+        let budget = *work + 20_000 + best.steps * 4;
+        for input in self.domain.inputs.iter().filter(|input| !input.is_single()) {
+            let mut chunk = best.scenario.records(input.channel()).len().div_ceil(2);
+            while chunk > 0 && *work < budget {
+                let mut end = best.scenario.records(input.channel()).len();
+                while end >= chunk && *work < budget {
+                    let mut smaller = best.scenario.clone();
+                    smaller.inputs.entry(input.channel().clone()).and_modify(|records| drop(records.drain(end - chunk..end)));
+                    best = self.trial(smaller, work).filter(|trial| still_good(trial, work)).unwrap_or(best);
+                    end -= chunk;
+                }
+                chunk /= 2;
+            }
+        }
+        best
+    }
+
+    pub fn tier(&self, scenario: &Scenario) -> Tier {
+        match scenario.fault {
+            Some(_) => Tier::Faulted,
+            None if self.domain.is_regular(scenario) => Tier::Regular,
+            None => Tier::Irregular,
+        }
+    }
+}
+
+impl Pool {
+    pub fn new(lab: &Lab) -> Self {
+        let (entries, pairs, hazards, unmodelled) = Default::default();
+        Self { entries, seen: lab.sites.none(), pairs, hazards, seen_in_hazards: lab.sites.none(), unmodelled, tier: Tier::Regular, work: 0 }
+    }
+
+    fn knows(&self, stuck: Stuck, at: usize) -> bool {
+        match stuck {
+            Stuck::Hazard(hazard) => self.hazards.contains_key(&(at, hazard)),
+            Stuck::Unmodelled => self.unmodelled.contains_key(&at),
+            Stuck::OutOfSteps => true,
+        }
+    }
+
+    /// Keeps the trials that still show something new.
+    pub fn absorb(&mut self, lab: &Lab, harvest: Harvest) {
+        self.work += harvest.work;
+        harvest.trials.into_iter().for_each(|trial| self.admit(lab, trial));
+        for (stuck, at, trial) in harvest.stuck {
+            let is_smaller = |known: Option<&Trial>| known.is_none_or(|known| known.scenario.record_count() > trial.scenario.record_count());
+            match stuck {
+                _ if lab.tier(&trial.scenario) != Tier::Regular => {}
+                Stuck::Hazard(hazard) => {
+                    self.seen_in_hazards.add_all(&trial.found);
+                    if is_smaller(self.hazards.get(&(at, hazard))) {
+                        self.hazards.insert((at, hazard), trial);
+                    }
+                }
+                Stuck::Unmodelled if is_smaller(self.unmodelled.get(&at)) => drop(self.unmodelled.insert(at, trial)),
+                _ => {}
+            }
+        }
+    }
+
+    fn admit(&mut self, lab: &Lab, mut trial: Trial) {
+        let mut new: Vec<_> = self.seen.missing(&trial.found).collect();
+        if new.is_empty() && self.pairs.has_all(&trial.found.windows) {
+            return;
+        }
+        let tier = lab.tier(&trial.scenario);
+        self.work += trial.scenario.record_count() as u64 * 8;
+        if tier > Tier::Regular {
+            new.retain(|&bit| lab.sites.is_coverage(bit));
+            if tier > self.tier || new.is_empty() {
+                return;
+            }
+        }
+        if !new.is_empty() && trial.scenario.record_count() > 2 {
+            trial = lab.smallest(trial, &mut self.work, |smaller, _| new.iter().all(|&bit| smaller.found.has(bit)));
+        }
+        self.add(trial, tier, !new.is_empty());
+    }
+
+    pub fn add(&mut self, trial: Trial, tier: Tier, is_primary: bool) -> usize {
+        self.seen.add_all(&trial.found);
+        let new_pairs = if tier == Tier::Regular { self.pairs.add(&trial.found.windows) } else { 0 };
+        self.entries.push(Entry { trial: Arc::new(trial), tier, is_primary, new_pairs, times_expanded: 0 });
+        self.entries.len() - 1
+    }
+}

@@ -1,0 +1,290 @@
+//! The search for features: steering from kept scenarios, random variation, and Z3 for what is left.
+//!
+//! Work is done in batches. Each job sees the pool as the batch found it and has its own seed, and results are taken
+//! in order, so the number of threads changes nothing.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::Random;
+use super::features::{Bit, Feature, FeatureSet};
+use super::pool::{Entry, Harvest, Lab, Pool, Tier};
+use super::steer::{Steering, Z3};
+use crate::blocked::blocked;
+use crate::model::Stuck;
+use crate::scenario::{Channel, IoFault, IoOperation, Scenario};
+
+const BATCH: usize = 16;
+/// How often one feature is steered at before only chance can find it.
+const MAX_ATTEMPTS: u32 = 8;
+/// Targeted rounds for the coverage that the first pass left open.
+const MAX_SUPPLEMENTS: usize = 4;
+const MAX_STEPS_PER_RECORD: u64 = 3_000_000;
+
+pub struct Search<'p> {
+    pub lab: Lab<'p>,
+    pub pool: Pool,
+    pub random: Random,
+    /// The features that no proof rules out.
+    pub possible: FeatureSet,
+    attempts: FxHashMap<Bit, u32>,
+    /// Scenarios that are worth repeating to reach an overflow or a threshold.
+    pub extremes: BTreeMap<Feature, Vec<Scenario>>,
+    pub z3: Z3,
+}
+
+impl<'p> Search<'p> {
+    pub fn new(lab: Lab<'p>, possible: FeatureSet, seed: u64) -> Self {
+        let (attempts, extremes, z3) = Default::default();
+        Self { pool: Pool::new(&lab), lab, random: Random::seed_from_u64(seed), possible, attempts, extremes, z3 }
+    }
+
+    pub fn is_wanted(&self, feature: Feature) -> bool {
+        let bit = self.lab.sites.bit(feature);
+        self.possible.has(bit) && !self.pool.seen.has(bit)
+    }
+
+    /// Runs jobs in parallel, each with its own seed.
+    pub fn each<J: Send, T: Send>(&mut self, jobs: Vec<J>, work: impl Fn(&Shared, J, &mut Random) -> T + Sync) -> Vec<T> {
+        let seeded: Vec<_> = jobs.into_iter().map(|job| (job, self.random.random::<u64>())).collect();
+        let shared = Shared { lab: &self.lab, pool: &self.pool, possible: &self.possible, attempts: &self.attempts };
+        seeded.into_par_iter().with_max_len(1).map(|(job, seed)| work(&shared, job, &mut Random::seed_from_u64(seed))).collect()
+    }
+
+    pub fn batch<J: Send>(&mut self, jobs: Vec<J>, work: impl Fn(&Shared, J, &mut Harvest, &mut Random) + Sync) {
+        let harvests = self.each(jobs, |shared, job, random| {
+            let mut harvest = Harvest::default();
+            work(shared, job, &mut harvest, random);
+            harvest
+        });
+        for mut harvest in harvests {
+            harvest.attempted.drain(..).for_each(|bit| *self.attempts.entry(bit).or_default() += 1);
+            for (feature, scenario) in harvest.extremes.drain(..) {
+                let kept = self.extremes.entry(feature).or_default();
+                kept.extend((kept.len() < 3).then_some(scenario));
+            }
+            self.pool.absorb(&self.lab, harvest);
+        }
+    }
+
+    pub fn consider_all(&mut self, scenarios: Vec<Scenario>) {
+        self.batch(scenarios, |shared, scenario, harvest, random| shared.lab.consider(scenario, shared.pool, harvest, random));
+    }
+
+    /// Learns from a few ordinary scenarios how long a record may take, and starts the pool with more of them.
+    /// Gives the entries that every suite has, with their purposes: the user's scenarios, one record, and none.
+    pub fn begin(&mut self, given: &[(String, Scenario)]) -> Result<Vec<(usize, String)>> {
+        let samples: Vec<_> = [0, 1, 1, 2, 2, 3].map(|count| self.lab.domain.ordinary(count, &mut self.random)).into();
+        for mut scenario in samples.clone() {
+            self.lab.domain.settle(&mut scenario);
+            let mut run = self.lab.observe(scenario.clone(), &mut self.pool.work).1;
+            let usual = self.lab.steps_per_record;
+            while matches!(run.stuck, Some((Stuck::OutOfSteps, _))) && self.lab.steps_per_record < MAX_STEPS_PER_RECORD / 30 {
+                self.lab.steps_per_record *= 10;
+                run = self.lab.observe(scenario.clone(), &mut self.pool.work).1;
+            }
+            self.lab.steps_per_record = if run.stuck.is_some() { usual } else { usual.max(run.steps) };
+            let has_input_cause = || Steering::new(&self.lab.domain, &scenario, run.steps + 1).repaired(&mut self.random.clone()).is_some();
+            if let Some(at) = run.doubtful.filter(|_| !has_input_cause()) {
+                self.lab.always_doubtful.insert(at);
+            }
+        }
+        let mut named = Vec::new();
+        for (count, purpose) in [(1, "one ordinary record"), (0, "every input is empty")] {
+            let trial = (0..20).find_map(|_| self.lab.trial(self.lab.domain.ordinary(count, &mut self.random), &mut self.pool.work));
+            let trial = trial.filter(|_| count == 1 || self.lab.domain.inputs.iter().any(|input| !input.is_single()));
+            named.extend(trial.map(|trial| (self.pool.add(trial, Tier::Regular, true), purpose.to_owned())));
+        }
+        for (name, scenario) in given {
+            let mut scenario = scenario.clone();
+            if !self.lab.domain.settle(&mut scenario) {
+                return Err(blocked(format!("scenario {name} has a record that its file cannot hold"), "remove control characters, and check the date"));
+            }
+            let trial = self.lab.observe(scenario, &mut self.pool.work).0;
+            let tier = self.lab.tier(&trial.scenario);
+            named.push((self.pool.add(trial, tier, true), format!("your scenario {name}")));
+        }
+        let more = (0..48).map(|index| self.lab.domain.ordinary(1 + index % 4, &mut self.random)).collect();
+        self.consider_all([samples, more].concat());
+        Ok(named)
+    }
+
+    /// Goes after the coverage that is still open: with irregular bytes, with I/O faults, and with more work while that helps.
+    /// Gives the features that were seen without a fault.
+    pub fn supplement(&mut self, open: &dyn Fn(&Self) -> Vec<Feature>, work: u64, max_records: usize) -> FeatureSet {
+        let asked_for = self.pool.tier;
+        let reached_by_faults = {
+            let kept = (self.pool.entries.len(), self.pool.seen.clone());
+            self.inject_faults();
+            self.pool.entries.truncate(kept.0);
+            std::mem::replace(&mut self.pool.seen, kept.1)
+        };
+        let left = |search: &Self| open(search).into_iter().filter(|&feature| !reached_by_faults.has(search.lab.sites.bit(feature))).count();
+        self.pool.tier = asked_for;
+        for round in 0..MAX_SUPPLEMENTS {
+            let (before, first) = (left(self), self.pool.entries.len());
+            if before == 0 {
+                break;
+            }
+            self.attempts.clear();
+            self.explore(work * 2);
+            self.grow(if round == 0 { 0 } else { first }, max_records, work);
+            self.explore(work);
+            if left(self) == before {
+                break;
+            }
+        }
+        if left(self) > 0 {
+            self.allow_irregular(work);
+        }
+        let before_faults = self.pool.seen.clone();
+        self.inject_faults();
+        before_faults
+    }
+
+    /// Alternates steering and variation until the work is spent.
+    pub fn explore(&mut self, work: u64) {
+        let end = self.pool.work + work;
+        while self.pool.work < end && !self.lab.domain.inputs.is_empty() {
+            let start = self.pool.work;
+            let chosen = self.next_to_expand();
+            chosen.iter().for_each(|&index| self.pool.entries[index].times_expanded += 1);
+            self.batch(chosen, |shared, index, harvest, random| shared.expand(index, harvest, random));
+            let share = ((self.pool.work - start) / 2 / BATCH as u64).max(work / 200 / BATCH as u64).max(500);
+            self.batch(vec![(); BATCH], |shared, (), harvest, random| {
+                while harvest.work < share {
+                    let varied = match shared.pick(random).zip(shared.pick(random)) {
+                        Some((first, second)) => shared.lab.domain.vary(&first.trial.scenario, &second.trial.scenario, random),
+                        None => shared.lab.domain.ordinary(random.random_range(1..4), random),
+                    };
+                    harvest.work += 20;
+                    shared.lab.consider(varied, shared.pool, harvest, random);
+                }
+            });
+        }
+    }
+
+    /// Scenarios that showed a new feature come first, and then those that showed most new pairs for their size.
+    fn next_to_expand(&self) -> Vec<usize> {
+        let mut order: Vec<_> = (0..self.pool.entries.len()).collect();
+        order.sort_by_cached_key(|&index| {
+            let entry = &self.pool.entries[index];
+            let worth = u64::from(entry.new_pairs + 1) * 1000 / (entry.trial.steps + 300);
+            (entry.tier != self.pool.tier, entry.times_expanded, !entry.is_primary, std::cmp::Reverse(worth))
+        });
+        order.truncate(BATCH);
+        order
+    }
+
+    /// Lets irregular bytes in, and tries the coverage that is still missing again.
+    fn allow_irregular(&mut self, work: u64) {
+        self.pool.tier = self.pool.tier.max(Tier::Irregular);
+        self.attempts.clear();
+        let end = self.pool.work + work;
+        let primary: Vec<_> = (0..self.pool.entries.len()).filter(|&index| self.pool.entries[index].is_primary).collect();
+        for chunk in primary.chunks(BATCH) {
+            if self.pool.work < end {
+                self.batch(chunk.to_vec(), |shared, index, harvest, random| shared.expand(index, harvest, random));
+            }
+        }
+        self.explore(end.saturating_sub(self.pool.work).min(work / 3));
+    }
+
+    /// Tries each I/O fault on the scenarios that first reached a file operation.
+    fn inject_faults(&mut self) {
+        use IoOperation::*;
+        self.pool.tier = Tier::Faulted;
+        let program = self.lab.program;
+        let mut jobs = Vec::new();
+        for (at, instruction) in program.code.iter().enumerate() {
+            let crate::program::ir::Op::File(op) = &instruction.op else { continue };
+            let Some(dataset) = program.files[op.file].dataset.map(|dataset| &program.datasets[dataset]) else { continue };
+            let Channel::File(file) = &dataset.channel else { continue };
+            let operations: &[_] = match op.action {
+                crate::program::ir::FileAction::Open(_) if dataset.is_input => &[Find, Open],
+                crate::program::ir::FileAction::Open(_) => &[Open],
+                crate::program::ir::FileAction::Close { .. } => &[Close],
+                crate::program::ir::FileAction::Read { .. } => &[Read],
+                _ => &[Write],
+            };
+            let reached = self.lab.sites.bit(Feature::At(at, super::features::Effect::Ran));
+            let bases = self.pool.entries.iter().filter(|entry| entry.is_primary && entry.trial.found.has(reached)).take(8);
+            for (base, &operation) in bases.flat_map(|base| operations.iter().map(move |operation| (base, operation))) {
+                jobs.push(Scenario { fault: Some(IoFault { file: file.clone(), operation }), ..base.trial.scenario.clone() });
+            }
+        }
+        self.consider_all(jobs);
+    }
+
+    /// Hands features that steering has missed to Z3, each from the smallest scenario that can aim at it.
+    pub fn ask_z3(&mut self, features: &[Feature], mut queries: usize) -> Result<()> {
+        for &feature in features {
+            let sites = &self.lab.sites;
+            let is_near = |entry: &&Entry| entry.tier == Tier::Regular && entry.is_primary && entry.trial.found.touches(sites.bit(feature));
+            let mut bases: Vec<_> = self.pool.entries.iter().filter(is_near).map(|entry| entry.trial.clone()).collect();
+            bases.sort_by_key(|trial| trial.steps);
+            for base in bases.first().into_iter().chain(bases.get(1..).and_then(|others| others.choose(&mut self.random))) {
+                if queries == 0 || !self.is_wanted(feature) {
+                    break;
+                }
+                let mut steering = Steering::new(&self.lab.domain, &base.scenario, base.steps + 1);
+                let Some(event) = (0..steering.trace.events.len()).rfind(|&event| steering.features(event).contains(&feature)) else { continue };
+                let asked = self.z3.queries;
+                let solved = steering.toward_with_z3(event, feature, &mut self.z3, &mut self.random)?;
+                queries -= self.z3.queries - asked;
+                self.consider_all(solved.into_iter().collect());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What a job may look at.
+pub struct Shared<'a> {
+    pub lab: &'a Lab<'a>,
+    pub pool: &'a Pool,
+    possible: &'a FeatureSet,
+    attempts: &'a FxHashMap<Bit, u32>,
+}
+
+impl Shared<'_> {
+    /// A kept scenario. Quick ones, and those that showed a feature, are taken more often.
+    pub fn pick(&self, random: &mut Random) -> Option<&Entry> {
+        let some = (0..3).filter_map(|_| self.pool.entries.choose(random));
+        some.min_by_key(|entry| (entry.tier != self.pool.tier, entry.trial.scenario.record_count() > 64, !entry.is_primary))
+    }
+
+    /// Steers one scenario to the features that are missing, and to the other side of each of its checks.
+    fn expand(&self, index: usize, harvest: &mut Harvest, random: &mut Random) {
+        let entry = &self.pool.entries[index];
+        let mut steering = Steering::new(&self.lab.domain, &entry.trial.scenario, entry.trial.steps + 1);
+        let is_long = entry.trial.scenario.record_count() > 64;
+        let budget = 40_000 + entry.trial.steps * if is_long { 16 } else { 120 };
+        let is_missing = |feature: Feature| {
+            let bit = self.lab.sites.bit(feature);
+            let limit = MAX_ATTEMPTS + if is_long { 3 } else { 0 };
+            self.possible.has(bit) && !self.pool.seen.has(bit) && self.attempts.get(&bit).is_none_or(|&made| made < limit)
+        };
+        let events = steering.representative_events(random);
+        let mut aims: Vec<_> = events.iter().flat_map(|&event| steering.features(event).into_iter().map(move |feature| (event, feature))).collect();
+        aims.retain(|&(_, feature)| is_missing(feature) && (self.pool.tier == Tier::Regular || matches!(feature, Feature::Check(..))));
+        let missing = aims.len();
+        aims.extend(events.iter().filter_map(|&event| Some((event, steering.opposite(event, random)?))));
+        for (index, (event, feature)) in aims.into_iter().enumerate() {
+            if harvest.work + steering.work > budget {
+                break;
+            }
+            harvest.attempted.extend((index < missing).then(|| self.lab.sites.bit(feature)));
+            for scenario in steering.toward(event, feature, random) {
+                self.lab.consider(scenario, self.pool, harvest, random);
+            }
+        }
+        harvest.work += steering.work;
+        harvest.extremes = steering.extremes;
+    }
+}

@@ -1,0 +1,301 @@
+//! Steering: from an event of a traced run and a wanted feature, to scenarios that should show it.
+
+mod numbers;
+mod text;
+mod z3;
+
+use std::cmp::Ordering;
+
+use rand::Rng;
+use rand::seq::IndexedRandom;
+
+use self::numbers::{Answer, Assignment, Constraint, Problem};
+pub use self::z3::Z3;
+use super::Random;
+use super::domain::Domain;
+use super::features::{Effect, Feature, Side};
+use super::trace::{Event, Trace, Traced};
+use crate::data::{Decimal, Format, NumberFormat, power_of_ten};
+use crate::model::{ByteSource, Symbolic, Term, TermId};
+use crate::program::ir::Op;
+use crate::scenario::Scenario;
+use crate::syntax::ast::Relation;
+
+const SIDES: [Side; 11] = {
+    use Side::*;
+    [Less, JustBelow, Equal, JustAbove, Greater, EqualAfterOverflow, FarBelowZero, OtherOrderInEbcdic, OtherCase, OtherSpacing, Blank]
+};
+
+pub const STORE_EFFECTS: [Effect; 17] = {
+    use Effect::*;
+    [
+        Zero, Positive, Negative, BelowOne, AllDigitsUsed, Exact, LostBelowHalf, LostAboveHalf, TieAtEven, TieAtOdd, NegativeTie,
+        NegativeLoss, NegativeToZero, Largest, FirstTooLarge, TooLarge, TooSmall,
+    ]
+};
+
+/// A traced scenario, from which others are derived.
+pub struct Steering<'a> {
+    domain: &'a Domain<'a>,
+    scenario: &'a Scenario,
+    pub trace: Trace,
+    /// What each event requires so that the run takes the same way, with the index of that event.
+    path: Vec<(usize, Constraint)>,
+    /// Scenarios that come as near to an overflow as their few records allow.
+    pub extremes: Vec<(Feature, Scenario)>,
+    pub work: u64,
+}
+
+impl<'a> Steering<'a> {
+    pub fn new(domain: &'a Domain<'a>, scenario: &'a Scenario, step_limit: u64) -> Self {
+        let trace = Trace::of(domain.program, scenario, step_limit);
+        let path = trace.events.iter().enumerate().filter_map(|(index, event)| Some((index, same_way(event, &trace)?))).collect();
+        Self { domain, scenario, path, extremes: Vec::new(), work: trace.steps * 4 + 100, trace }
+    }
+
+    /// For each place, its last event and sometimes one before it; the latest first.
+    pub fn representative_events(&self, random: &mut Random) -> Vec<usize> {
+        let mut by_place = std::collections::BTreeMap::<_, Vec<usize>>::new();
+        self.trace.events.iter().enumerate().for_each(|(index, event)| by_place.entry(event.place()).or_default().push(index));
+        let mut chosen: Vec<_> = by_place.values().flat_map(|all| [all.last(), all.choose(random)]).flatten().copied().collect();
+        chosen.sort_unstable_by(|left, right| right.cmp(left));
+        chosen.dedup();
+        chosen
+    }
+
+    /// The features that can be aimed at from an event.
+    pub fn features(&self, event: usize) -> Vec<Feature> {
+        match self.trace.events[event] {
+            Event::Numbers { check, .. } => SIDES[..7].iter().map(|&side| Feature::Check(check, side)).collect(),
+            Event::Texts { check, .. } | Event::Class { check, .. } => SIDES.iter().map(|&side| Feature::Check(check, side)).collect(),
+            Event::Store { at, .. } => STORE_EFFECTS.iter().map(|&effect| Feature::At(at, effect)).collect(),
+            Event::Divisor { at, .. } => vec![Feature::At(at, Effect::ZeroDivisor)],
+            Event::Selector { at, .. } => match &self.domain.program.code[at].op {
+                Op::Select { decision, .. } => self.domain.program.decisions[*decision].outcomes.clone().map(Feature::Outcome).collect(),
+                _ => Vec::new(),
+            },
+            Event::Key { .. } => Vec::new(),
+        }
+    }
+
+    /// The feature that would send the run the other way at an event.
+    pub fn opposite(&self, event: usize, random: &mut Random) -> Option<Feature> {
+        let other = |check, relation: Relation, order, random: &mut Random| {
+            let sides = [(Side::Less, Ordering::Less), (Side::Equal, Ordering::Equal), (Side::Greater, Ordering::Greater)];
+            let others: Vec<_> = sides.into_iter().filter(|&(_, each)| relation.holds(each) != relation.holds(order)).collect();
+            others.choose(random).map(|&(side, _)| Feature::Check(check, side))
+        };
+        match self.trace.events[event] {
+            Event::Numbers { check, relation, gap, .. } => other(check, relation, self.trace.terms.value(gap).cmp(&0), random),
+            Event::Texts { check, relation, order, .. } => other(check, relation, order, random),
+            Event::Class { check, is_member, .. } => Some(Feature::Check(check, if is_member { Side::Less } else { Side::Equal })),
+            Event::Selector { at, .. } => Some(self.features(event).choose(random).copied().unwrap_or(Feature::At(at, Effect::Ran))),
+            Event::Key { at, .. } => Some(Feature::At(at, Effect::Ran)),
+            Event::Store { .. } | Event::Divisor { .. } => None,
+        }
+    }
+
+    /// Scenarios in which the event may show the feature.
+    pub fn toward(&mut self, event: usize, feature: Feature, random: &mut Random) -> Vec<Scenario> {
+        let (domain, scenario) = (self.domain, self.scenario);
+        self.work += 10 + scenario.record_count() as u64 * 2;
+        match (&self.trace.events[event], feature) {
+            (Event::Texts { left, right, .. }, Feature::Check(_, side)) => {
+                let (left, right) = (left.clone(), right.clone());
+                let mut found = self.compared(event, &left, &right, side, random);
+                found.extend(self.compared(event, &right, &left, mirrored(side), random));
+                found
+            }
+            (Event::Class { class, text, .. }, Feature::Check(_, side)) => {
+                text::wanted_class(&text::bytes(text), class, side, random).and_then(|wanted| domain.substituted(scenario, text, &wanted)).into_iter().collect()
+            }
+            (Event::Key { dataset, key, value, .. }, _) => self.other_key_result(*dataset, *key, value, random),
+            _ => self.problem(event, feature, random).map(|problem| self.solved(problem, feature, random)).into_iter().flatten().collect(),
+        }
+    }
+
+    /// Asks Z3, with the whole path.
+    pub fn toward_with_z3(&mut self, event: usize, feature: Feature, z3: &mut Z3, random: &mut Random) -> anyhow::Result<Option<Scenario>> {
+        let Some(problem) = self.problem(event, feature, random) else { return Ok(None) };
+        Ok(z3.solve(&problem)?.map(|assignment| self.assigned(&assignment)))
+    }
+
+    /// The scenario with digits where it was found to need them.
+    pub fn repaired(&self, random: &mut Random) -> Option<Scenario> {
+        let (bytes, format) = self.trace.misread.as_ref()?;
+        let digits = match format {
+            Format::Number(format) => format.to_bytes(&Decimal::new(random.random_range(1..100), format.scale.into())),
+            _ => bytes.iter().map(|_| random.random_range(b'1'..=b'9')).collect(),
+        };
+        self.domain.substituted(self.scenario, bytes, &digits)
+    }
+
+    fn solved(&mut self, mut problem: Problem, feature: Feature, random: &mut Random) -> Option<Scenario> {
+        let answer = problem.solve(random);
+        self.work += problem.work;
+        match answer {
+            Answer::Solved(assignment) | Answer::Hopeful(assignment) => Some(self.assigned(&assignment)),
+            Answer::Closest(assignment) => {
+                let closest = self.assigned(&assignment);
+                if matches!(feature, Feature::At(_, Effect::TooLarge | Effect::TooSmall) | Feature::Check(_, Side::Less | Side::Greater)) {
+                    self.extremes.push((feature, closest.clone()));
+                }
+                (!assignment.is_empty()).then_some(closest)
+            }
+        }
+    }
+
+    fn assigned(&self, assignment: &Assignment) -> Scenario {
+        let mut changed = self.scenario.clone();
+        for (variable, mantissa) in assignment {
+            let (start, format) = (variable.position.offset, variable.format);
+            if let Some(bytes) = self.domain.record_at(&mut changed, variable.position).and_then(|record| record.get_mut(start..start + format.length())) {
+                format.encode(&Decimal::new(*mantissa, format.scale.into()), bytes);
+            }
+        }
+        changed
+    }
+
+    fn compared(&mut self, event: usize, own: &Traced, other: &Traced, side: Side, random: &mut Random) -> Vec<Scenario> {
+        let old = text::bytes(own);
+        let Some(wanted) = text::wanted_text(&old, &text::bytes(other), side, random).filter(|wanted| *wanted != old) else { return Vec::new() };
+        if let Some(&(_, ByteSource::Stored { term, format, index: 0 })) = own.first()
+            && let Some(mantissa) = wanted.get(..format.length()).and_then(|bytes| format.decode(bytes)?.mantissa())
+        {
+            let problem = self.with_path(event, &[Constraint::equal(term, mantissa)]);
+            return self.solved(problem, Feature::At(0, Effect::Ran), random).into_iter().collect();
+        }
+        let alone = self.domain.substituted(self.scenario, own, &wanted);
+        let together = alone.as_ref().and_then(|_| self.domain.rekeyed(self.scenario, &old, &wanted));
+        alone.into_iter().chain(together).collect()
+    }
+
+    /// Makes a key that was found absent, and one that was absent found.
+    fn other_key_result(&self, dataset: usize, key: usize, value: &Traced, random: &mut Random) -> Vec<Scenario> {
+        let Some((input, range)) = self.domain.input(dataset).and_then(|input| Some((input, input.dataset.keys.get(key)?.range.clone()))) else {
+            return Vec::new();
+        };
+        let wanted = text::bytes(value);
+        let mut changed = self.scenario.clone();
+        let records = changed.inputs.entry(input.channel().clone()).or_default();
+        let existing = records.choose(random).cloned();
+        let count = records.len();
+        records.retain(|record| record.get(range.clone()) != Some(&wanted));
+        if records.len() < count || wanted.len() != range.len() {
+            return vec![changed];
+        }
+        let mut new = input.padded(&existing.clone().filter(|_| random.random()).unwrap_or_else(|| input.fresh(random)));
+        new[range.clone()].copy_from_slice(&wanted);
+        records.insert(0, new);
+        let pointed = existing.and_then(|record| self.domain.substituted(self.scenario, value, record.get(range)?));
+        [changed].into_iter().chain(pointed).collect()
+    }
+
+    fn with_path(&self, event: usize, goals: &[Constraint]) -> Problem {
+        let before = self.path.partition_point(|&(index, _)| index < event);
+        Problem::new(&self.trace.terms, goals, &self.path[..before].iter().map(|&(_, constraint)| constraint).collect::<Vec<_>>())
+    }
+
+    fn problem(&mut self, event: usize, feature: Feature, random: &mut Random) -> Option<Problem> {
+        let goals = match (&self.trace.events[event], feature) {
+            (&Event::Numbers { gap, right, .. }, Feature::Check(_, side)) => {
+                let far = self.trace.terms.value(right).saturating_abs().saturating_mul(-2);
+                let (low, high) = match side {
+                    Side::Less => (i128::MIN, -1),
+                    Side::JustBelow => (-1, -1),
+                    Side::JustAbove => (1, 1),
+                    Side::Greater => (1, i128::MAX),
+                    Side::FarBelowZero => (i128::MIN, far.saturating_sub(1)),
+                    _ => (0, 0),
+                };
+                vec![Constraint::between(gap, low, high)]
+            }
+            (&Event::Store { value, precision, .. }, Feature::At(_, effect)) => self.store_goals(value, precision, effect)?,
+            (&Event::Divisor { value, .. }, _) => vec![Constraint::equal(value, 0)],
+            (&Event::Selector { value, .. }, feature) => {
+                let program = self.domain.program;
+                let number = match feature {
+                    Feature::Outcome(outcome) => outcome - program.decisions[program.outcomes[outcome].decision].outcomes.start + 1,
+                    _ => random.random_range(1..4),
+                };
+                vec![Constraint::equal(value.term, number as i128 * power_of_ten(value.scale)?)]
+            }
+            _ => return None,
+        };
+        Some(self.with_path(event, &goals))
+    }
+
+    fn store_goals(&mut self, value: Symbolic, precision: NumberFormat, effect: Effect) -> Option<Vec<Constraint>> {
+        use Effect::*;
+        let terms = &mut self.trace.terms;
+        let scale = i32::from(precision.scale);
+        let Symbolic { term, scale: finer } = terms.rescale(value, value.scale.max(scale), false)?;
+        let unit = power_of_ten(finer - scale)?;
+        let limit = precision.capacity().checked_add(1)?.checked_mul(unit)?;
+        let within = |low, high| Constraint::between(term, low, high);
+        let (positive, negative) = (within(unit, limit - 1), within(1 - limit, -unit));
+        let mut lost = |period: i128, low, high| -> Option<Constraint> {
+            let (magnitude, period): (TermId, TermId) = (terms.make(Term::Magnitude(term))?, terms.constant(period));
+            Some(Constraint::between(terms.make(Term::Remainder(magnitude, period))?, low, high)).filter(|_| unit > 1)
+        };
+        let half = unit / 2;
+        Some(match effect {
+            Zero => vec![within(0, 0)],
+            Positive => vec![positive],
+            Negative => vec![negative],
+            BelowOne => vec![within(unit, power_of_ten(finer).filter(|_| scale > 0)? - 1)],
+            AllDigitsUsed => vec![within(limit / 10, limit - 1)],
+            Largest => vec![within(limit - unit, limit - 1)],
+            FirstTooLarge => vec![within(limit, limit.checked_add(unit - 1)?)],
+            TooLarge => vec![within(limit.checked_add(limit / 9)?, i128::MAX)],
+            TooSmall => vec![within(i128::MIN, -limit.checked_add(unit)?)],
+            NegativeToZero => vec![Some(within(1 - unit, -1)).filter(|_| unit > 1)?],
+            Exact => vec![positive, lost(unit, 0, 0)?],
+            LostBelowHalf => vec![positive, lost(unit, 1, half - 1)?],
+            LostAboveHalf => vec![positive, lost(unit, half + 1, unit - 1)?],
+            TieAtEven => vec![positive, lost(unit * 2, half, half)?],
+            TieAtOdd => vec![positive, lost(unit * 2, unit + half, unit + half)?],
+            NegativeTie => vec![negative, lost(unit, half, half)?],
+            NegativeLoss => vec![negative, lost(unit, 1, half - 1)?],
+            _ => return None,
+        })
+    }
+}
+
+/// The constraint that keeps the result of an event as it is.
+fn same_way(event: &Event, trace: &Trace) -> Option<Constraint> {
+    match *event {
+        Event::Numbers { relation, gap, .. } => {
+            let held = if relation.holds(trace.terms.value(gap).cmp(&0)) { relation } else { relation.negated() };
+            let (low, high) = match held {
+                Relation::Equal | Relation::NotEqual => (0, 0),
+                Relation::Less => (i128::MIN, -1),
+                Relation::LessOrEqual => (i128::MIN, 0),
+                Relation::Greater => (1, i128::MAX),
+                Relation::GreaterOrEqual => (0, i128::MAX),
+            };
+            Some(Constraint { term: gap, low, high, excludes: held == Relation::NotEqual })
+        }
+        Event::Store { value, precision, .. } => {
+            let shift = value.scale - i32::from(precision.scale);
+            let limit = precision.capacity().checked_add(1)?.checked_mul(power_of_ten(shift.max(0))?)? / power_of_ten((-shift).max(0))? - 1;
+            let now = trace.terms.value(value.term);
+            let low = if precision.signed || now < 0 { -limit } else { 0 };
+            (now.saturating_abs() <= limit && !matches!(trace.terms.nodes[value.term as usize], Term::Input(variable) if variable.format.min() >= low && variable.format.max() <= limit))
+                .then_some(Constraint::between(value.term, low, limit))
+        }
+        Event::Selector { value, .. } => Some(Constraint::equal(value.term, trace.terms.value(value.term))),
+        Event::Divisor { value, .. } => Some(Constraint { excludes: true, ..Constraint::equal(value, 0) }).filter(|_| trace.terms.value(value) != 0),
+        _ => None,
+    }
+}
+
+fn mirrored(side: Side) -> Side {
+    match side {
+        Side::Less => Side::Greater,
+        Side::JustBelow => Side::JustAbove,
+        Side::JustAbove => Side::JustBelow,
+        Side::Greater => Side::Less,
+        symmetric => symmetric,
+    }
+}

@@ -1,0 +1,101 @@
+//! Z3 as a subprocess, for the goals that one input at a time does not reach.
+
+use std::fmt::Write;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::numbers::{Assignment, Problem};
+use crate::model::{Term, TermId};
+use crate::runner::process::{Child, Reply};
+use crate::runner::tools::Tool;
+
+/// Z3's own count of work, which is the same from run to run.
+const WORK_LIMIT: u32 = 150_000;
+/// Z3 does not always heed its work limit.
+const KILL_AFTER: Duration = Duration::from_secs(3);
+const MAX_TERMS: usize = 400;
+const END_MARK: &str = "done";
+
+#[derive(Default)]
+pub struct Z3 {
+    child: Option<Child>,
+    /// A query was killed by the clock, so another run may find more.
+    pub was_killed: bool,
+    pub queries: usize,
+}
+
+impl Z3 {
+    /// Absent when there is no solution, or none was found within the limit.
+    pub fn solve(&mut self, problem: &Problem) -> Result<Option<Assignment>> {
+        if problem.nodes.len() > MAX_TERMS || problem.free.is_empty() {
+            return Ok(None);
+        }
+        let mut child = self.child.take().map_or_else(|| Tool::Z3.command()?.arg("-in").start(), Ok)?;
+        self.queries += 1;
+        child.send(query(problem).as_bytes());
+        let deadline = Instant::now() + KILL_AFTER;
+        let mut lines = Vec::new();
+        loop {
+            match child.read_line(deadline)? {
+                Reply::Line(line) if line.trim() == END_MARK => break,
+                Reply::Line(line) => lines.push(line),
+                _ => {
+                    self.was_killed = true;
+                    return Ok(None);
+                }
+            }
+        }
+        self.child = Some(child);
+        let Some((_, values)) = lines.split_first().filter(|(verdict, _)| verdict.trim() == "sat") else { return Ok(None) };
+        let value = |(index, line): (usize, &String)| Some((problem.variable(index), line.replace(['(', ')', ' '], "").trim().parse().ok()?));
+        Ok(values.iter().take(problem.free.len()).enumerate().map(value).collect())
+    }
+}
+
+fn number(value: i128) -> String {
+    if value < 0 { format!("(- {})", value.unsigned_abs()) } else { value.to_string() }
+}
+
+fn query(problem: &Problem) -> String {
+    // After a reset, an answer does not depend on the queries before it. SMT's `div` does not truncate as COBOL does.
+    let mut text = format!(
+        "(reset)(set-option :rlimit {WORK_LIMIT})\n\
+         (define-fun cut ((a Int) (b Int)) Int (ite (>= a 0) (div a b) (- (div (- a) b))))\n"
+    );
+    let name = |id: TermId| match problem.nodes[id as usize] {
+        Term::Constant(value) => number(value),
+        _ => format!("t{id}"),
+    };
+    for (id, term) in problem.nodes.iter().enumerate() {
+        let operands: Vec<_> = term.operands().map(name).collect();
+        let definition = match (term, &operands[..]) {
+            (Term::Input(variable), _) => {
+                let (low, high) = (number(variable.format.min()), variable.format.max());
+                let _ = writeln!(text, "(declare-const t{id} Int)(assert (<= {low} t{id} {high}))");
+                continue;
+            }
+            (Term::Sum(..), [a, b]) => format!("(+ {a} {b})"),
+            (Term::Difference(..), [a, b]) => format!("(- {a} {b})"),
+            (Term::Product(..), [a, b]) => format!("(* {a} {b})"),
+            (Term::Quotient(..), [a, b]) => format!("(cut {a} {b})"),
+            (Term::Remainder(..), [a, b]) => format!("(- {a} (* {b} (cut {a} {b})))"),
+            (Term::Rounded(..), [a, b]) => format!("(cut (ite (>= {a} 0) (+ {a} (div {b} 2)) (- {a} (div {b} 2))) {b})"),
+            (Term::Magnitude(_), [a]) => format!("(abs {a})"),
+            _ => continue,
+        };
+        let _ = writeln!(text, "(define-fun t{id} () Int {definition})");
+        if let (Term::Quotient(..), [_, divisor]) = (term, &operands[..]) {
+            let _ = writeln!(text, "(assert (distinct {divisor} 0))");
+        }
+    }
+    for constraint in &problem.constraints {
+        let term = name(constraint.term);
+        let low = (constraint.low > i128::MIN).then(|| format!("(<= {} {term})", number(constraint.low)));
+        let high = (constraint.high < i128::MAX).then(|| format!("(<= {term} {})", number(constraint.high)));
+        let within = format!("(and true {} {})", low.unwrap_or_default(), high.unwrap_or_default());
+        let _ = writeln!(text, "(assert {})", if constraint.excludes { format!("(not {within})") } else { within });
+    }
+    let values: String = problem.free.iter().map(|id| format!("(eval t{id} :completion true)")).collect();
+    format!("{text}(check-sat){values}(echo \"{END_MARK}\")\n")
+}

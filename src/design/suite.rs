@@ -1,0 +1,153 @@
+//! The designed suite: its cases with their purposes, and what became of every goal and mutant.
+
+use rustc_hash::FxHashMap;
+
+use super::features::{Effect, Feature, FeatureSet};
+use super::goals::{Goal, Status, Subject, describe_outcome, why_impossible};
+use super::mutants::Mutant;
+use super::pool::Tier;
+use super::proof::Proofs;
+use super::search::Search;
+use crate::model::{self, Hazard, Observer};
+use crate::scenario::Scenario;
+
+const PURPOSES_SHOWN: usize = 6;
+
+#[derive(Debug, Clone)]
+pub struct Case {
+    pub id: String,
+    pub scenario: Scenario,
+    pub tier: Tier,
+    pub purpose: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct HazardCase {
+    pub hazard: Hazard,
+    /// The instruction.
+    pub at: usize,
+    pub scenario: Scenario,
+}
+
+#[derive(Debug, Default)]
+pub struct Suite {
+    pub cases: Vec<Case>,
+    pub goals: Vec<Goal>,
+    /// A mutant is killed when it is met. One that cannot show inside the input domain is impossible, and was not tested.
+    pub mutants: Vec<(Mutant, Status)>,
+    pub hazards: Vec<HazardCase>,
+    /// Instructions that a run reaches and the model cannot execute.
+    pub unmodelled: Vec<usize>,
+    /// Why the search stopped before it was done, if it did.
+    pub cut_short: Option<String>,
+    pub max_records: usize,
+}
+
+pub struct Results {
+    pub proofs: Proofs,
+    pub goals: Vec<Goal>,
+    pub mutants: Vec<Mutant>,
+    pub killers: Vec<Option<usize>>,
+    pub chosen: Vec<usize>,
+    /// Entries that have a purpose of their own.
+    pub named: Vec<(usize, String)>,
+    /// The features that need no injected fault.
+    pub before_faults: FeatureSet,
+    pub max_records: usize,
+}
+
+struct Executions(Vec<u64>);
+
+impl Observer for Executions {
+    fn executing(&mut self, at: usize) {
+        self.0[at] += 1;
+    }
+}
+
+impl Results {
+    pub fn into_suite(mut self, mut search: Search) -> Suite {
+        let unmodelled = std::mem::take(&mut search.pool.unmodelled);
+        let (program, sites, entries) = (search.lab.program, &search.lab.sites, &search.pool.entries);
+        let named = self.named.len();
+        self.chosen[named..].sort_by_key(|&index| (entries[index].tier, entries[index].trial.scenario.record_count()));
+        let case_of: FxHashMap<_, _> = self.chosen.iter().copied().zip(0..).collect();
+        let within_limit = self.proofs.within_limit(program, sites, self.executions(&search));
+        let unmet = |features: &[Feature], at: usize| {
+            let any_in = |set: &FeatureSet| features.iter().any(|&feature| set.has(sites.bit(feature)));
+            let is_reached = |set: &FeatureSet| set.has(sites.bit(Feature::At(at, Effect::Ran)));
+            match &within_limit {
+                _ if any_in(&search.pool.seen) => Status::Open("the mistake never reached an output".into()),
+                _ if !any_in(&self.proofs.possible) => Status::Impossible(why_impossible(program, &self.proofs, is_reached(&self.proofs.possible), features[0], at)),
+                Some(limited) if !any_in(&limited.possible) => Status::BeyondLimit(format!("a total would need more than {} records", self.max_records)),
+                _ if any_in(&search.pool.seen_in_hazards) => Status::OnlyInHazard,
+                _ if is_reached(&search.pool.seen) => Status::Open("the statement is reached, but no input was found that does this".into()),
+                _ => Status::Open(match program.statement_at(at).guard {
+                    Some(guard) => format!("it needs an input for which {}", describe_outcome(program, guard)),
+                    None => "no scenario reaches its paragraph".into(),
+                }),
+            }
+        };
+        let mut purposes = vec![Vec::new(); self.chosen.len()];
+        self.named.iter().zip(&mut purposes).for_each(|((_, name), purpose)| purpose.push(name.clone()));
+        self.goals.sort_by_key(|goal| !goal.subject.is_coverage());
+        for goal in &mut self.goals {
+            let case = self.chosen.iter().position(|&index| entries[index].trial.found.has(sites.bit(goal.feature)));
+            goal.status = case.map_or_else(|| unmet(&[goal.feature], goal.at), Status::Met);
+            case.into_iter().for_each(|case| purposes[case].push(format!("{} (line {})", goal.description, goal.span.line)));
+        }
+        // A boundary that the operands cannot have is no goal.
+        self.goals.retain(|goal| goal.subject.is_coverage() || goal.subject == Subject::FileStatus || !matches!(goal.status, Status::Impossible(_)));
+        let mutants = self.mutants.into_iter().zip(&self.killers).map(|(mutant, killer)| {
+            let any_in = |set: &FeatureSet| mutant.triggers.iter().any(|&trigger| set.has(sites.bit(trigger)));
+            let status = match killer.and_then(|killer| case_of.get(&killer)) {
+                Some(&case) => {
+                    purposes[case].push(format!("exposes a translation that {} (line {})", mutant.mistake, program.statement_at(mutant.patch.at).span.line));
+                    Status::Met(case)
+                }
+                None if any_in(&search.pool.seen) && !any_in(&self.before_faults) => Status::Impossible("it shows only under an injected I/O fault, where outputs are not compared".into()),
+                None => unmet(&mutant.triggers, mutant.patch.at),
+            };
+            (mutant, status)
+        });
+        let mutants = mutants.collect();
+        let mut cases: Vec<_> = self.chosen.iter().zip(purposes).map(|(&index, purpose)| (entries[index].trial.scenario.clone(), entries[index].tier, purpose)).collect();
+        cases.extend(unmodelled.values().map(|trial| (trial.scenario.clone(), Tier::Regular, vec!["reaches a statement that is not modelled".into()])));
+        let hazards = search.pool.hazards.iter().map(|(&(at, hazard), trial)| HazardCase { hazard, at, scenario: trial.scenario.clone() });
+        Suite {
+            cases: cases.into_iter().zip(1..).map(|((scenario, tier, purpose), number)| case(number, scenario, tier, purpose)).collect(),
+            goals: self.goals,
+            mutants,
+            hazards: hazards.collect(),
+            unmodelled: unmodelled.into_keys().collect(),
+            cut_short: search.z3.was_killed.then(|| "Z3 did not answer in time".into()),
+            max_records: self.max_records,
+        }
+    }
+
+    /// How often each instruction can run within the record limit, going by the most that it was seen to run for one record.
+    fn executions(&self, search: &Search) -> impl Fn(usize) -> u64 + use<> {
+        let program = search.lab.program;
+        let mut per_record = vec![1; program.code.len()];
+        for trial in self.chosen.iter().map(|&index| &search.pool.entries[index].trial) {
+            let mut executions = Executions(vec![0; program.code.len()]);
+            model::run(program, &trial.scenario, None, trial.steps, &mut executions);
+            let records = trial.scenario.record_count().max(1) as u64;
+            per_record.iter_mut().zip(executions.0).for_each(|(most, count)| *most = count.div_ceil(records).max(*most));
+        }
+        let max_records = self.max_records as u64;
+        move |at| per_record[at] * max_records
+    }
+}
+
+fn case(number: usize, scenario: Scenario, tier: Tier, mut purpose: Vec<String>) -> Case {
+    let more = purpose.len().saturating_sub(PURPOSES_SHOWN);
+    purpose.truncate(PURPOSES_SHOWN);
+    purpose.extend((more > 0).then(|| format!("and {more} more")));
+    if let Some(fault) = &scenario.fault {
+        purpose.insert(0, format!("an injected {:?} fault on {}", fault.operation, fault.file));
+    }
+    if purpose.is_empty() {
+        purpose.push("edge values, and kinds of record in combinations that no other scenario has".into());
+    }
+    Case { id: format!("s{number:03}"), scenario, tier, purpose }
+}

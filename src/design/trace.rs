@@ -1,0 +1,133 @@
+//! A run with the shadow on: each comparison and store that depends on the input, in terms of that input.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use crate::data::{Format, NumberFormat};
+use crate::model::{self, ByteSource, Number, Observer, Shadow, Symbolic, Term, TermId, Terms};
+use crate::program::Program;
+use crate::program::ir::{Check, Class, FileOp, Test};
+use crate::scenario::Scenario;
+use crate::syntax::ast::Relation;
+
+/// Longer operands are records, which no one steers byte by byte.
+const LONGEST_TEXT: usize = 512;
+
+/// Some bytes, each with where it came from.
+pub type Traced = Vec<(u8, ByteSource)>;
+
+pub enum Event {
+    /// `gap` is the left operand less the right one, and `right` is that one, at the same scale.
+    Numbers { check: usize, relation: Relation, gap: TermId, right: TermId },
+    Texts { check: usize, relation: Relation, left: Traced, right: Traced, order: Ordering },
+    Class { check: usize, class: Class, text: Traced, is_member: bool },
+    Store { at: usize, value: Symbolic, precision: NumberFormat },
+    /// A number that picks a target or a record.
+    Selector { at: usize, value: Symbolic },
+    Divisor { at: usize, value: TermId },
+    Key { at: usize, dataset: usize, key: usize, value: Traced },
+}
+
+impl Event {
+    /// Events at the same place have the same key.
+    pub fn place(&self) -> (u8, usize) {
+        match *self {
+            Self::Numbers { check, .. } | Self::Texts { check, .. } | Self::Class { check, .. } => (0, check),
+            Self::Store { at, .. } => (1, at),
+            Self::Selector { at, .. } | Self::Divisor { at, .. } | Self::Key { at, .. } => (2, at),
+        }
+    }
+}
+
+pub struct Trace {
+    pub events: Vec<Event>,
+    pub terms: Terms,
+    /// The first bytes that were taken as a number of this format, and were none.
+    pub misread: Option<(Traced, Format)>,
+    pub steps: u64,
+}
+
+impl Trace {
+    pub fn of(program: &Program, scenario: &Scenario, step_limit: u64) -> Self {
+        let mut tracer = Tracer { program, shadow: Shadow::default(), events: Vec::new(), misread: None };
+        let run = model::run(program, scenario, None, step_limit, &mut tracer);
+        Self { events: tracer.events, terms: tracer.shadow.terms, misread: tracer.misread, steps: run.steps }
+    }
+}
+
+struct Tracer<'a> {
+    program: &'a Program,
+    shadow: Shadow,
+    events: Vec<Event>,
+    misread: Option<(Traced, Format)>,
+}
+
+impl Tracer<'_> {
+    fn traced(&self, memory: &[u8], bytes: Range<usize>) -> Traced {
+        bytes.take(LONGEST_TEXT).map(|address| (memory.get(address).copied().unwrap_or(0), self.shadow.source(address))).collect()
+    }
+
+    fn depends_on_input(&self, bytes: &Range<usize>) -> bool {
+        bytes.clone().take(LONGEST_TEXT).any(|address| self.shadow.source(address) != ByteSource::Fixed)
+    }
+
+    fn numbers(&mut self, check: &Check, left: &Number, right: &Number) -> Option<Event> {
+        let Test::Numbers(relation, _) = check.test else { return None };
+        left.symbolic.or(right.symbolic)?;
+        let terms = &mut self.shadow.terms;
+        let (left, right) = (terms.lift(&left.value, left.symbolic)?, terms.lift(&right.value, right.symbolic)?);
+        let gap = terms.aligned(Term::Difference, left, right)?;
+        Some(Event::Numbers { check: check.id, relation, gap: gap.term, right: terms.rescale(right, gap.scale, false)?.term })
+    }
+}
+
+impl Observer for Tracer<'_> {
+    fn shadow(&mut self) -> Option<&mut Shadow> {
+        Some(&mut self.shadow)
+    }
+
+    fn compared_numbers(&mut self, check: &Check, left: &Number, right: &Number) {
+        let event = self.numbers(check, left, right);
+        self.events.extend(event);
+    }
+
+    fn compared_texts(&mut self, check: &Check, memory: &[u8], left: Range<usize>, right: Range<usize>, order: Ordering) {
+        if let Test::Texts(relation, _) = check.test
+            && (self.depends_on_input(&left) || self.depends_on_input(&right))
+        {
+            self.events.push(Event::Texts { check: check.id, relation, left: self.traced(memory, left), right: self.traced(memory, right), order });
+        }
+    }
+
+    fn classified(&mut self, check: &Check, memory: &[u8], bytes: Range<usize>, is_member: bool) {
+        if let Test::Class(class) = &check.test
+            && self.depends_on_input(&bytes)
+        {
+            self.events.push(Event::Class { check: check.id, class: class.clone(), text: self.traced(memory, bytes), is_member });
+        }
+    }
+
+    fn storing(&mut self, at: usize, number: &Number, precision: NumberFormat) {
+        self.events.extend(number.symbolic.map(|value| Event::Store { at, value, precision }));
+    }
+
+    fn selecting(&mut self, at: usize, number: &Number) {
+        self.events.extend(number.symbolic.map(|value| Event::Selector { at, value }));
+    }
+
+    fn dividing(&mut self, at: usize, divisor: &Number) {
+        self.events.extend(divisor.symbolic.map(|value| Event::Divisor { at, value: value.term }));
+    }
+
+    fn misread(&mut self, bytes: Range<usize>, format: &Format) {
+        if self.misread.is_none() {
+            self.misread = Some((self.traced(&[], bytes), format.clone()));
+        }
+    }
+
+    fn keyed(&mut self, at: usize, op: &FileOp, key: usize, memory: &[u8], bytes: Range<usize>) {
+        if let Some(dataset) = self.program.files[op.file].dataset {
+            self.events.push(Event::Key { at, dataset, key, value: self.traced(memory, bytes) });
+        }
+    }
+}
