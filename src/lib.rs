@@ -24,4 +24,14 @@ pub mod hina;
 
 pub mod runner;
 
+pub mod design;
+
+pub mod gate;
+
 pub mod llm;
+
+pub mod report;
+
+pub mod pipeline;
+
+pub mod cli;

@@ -14,6 +14,8 @@ pub struct JavaConfig {
     #[serde(skip)]
     pub folder: PathBuf,
 
+    /// The translation, as `--java-src` names it.
+    pub src: Option<PathBuf>,
     /// The class to start. Needed only if several have a `main`.
     pub main: Option<String>,
     /// Jars and class folders that the program needs.
@@ -65,6 +67,7 @@ impl Default for JavaConfig {
     fn default() -> Self {
         Self {
             folder: std::env::current_dir().unwrap_or_default(),
+            src: None,
             main: None,
             class_path: Vec::new(),
             own_jars: Vec::new(),

@@ -4,6 +4,7 @@ mod files;
 mod java;
 mod llm;
 mod platform;
+mod stages;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -16,6 +17,7 @@ pub use self::files::{FileConfig, FileFormat, Mapping, NameStyle, Numbers};
 pub use self::java::{JavaConfig, SparkConfig};
 pub use self::llm::{LlmConfig, Role};
 pub use self::platform::Platform;
+pub use self::stages::{CobolConfig, DesignConfig, Effort, GateConfig};
 use crate::blocked::blocked;
 
 pub const FILE_NAME: &str = "cobol-verify.toml";
@@ -27,6 +29,9 @@ const VERSION: i64 = 1;
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     version: Option<i64>,
+    pub cobol: CobolConfig,
+    pub design: DesignConfig,
+    pub gate: GateConfig,
     pub java: JavaConfig,
     /// By DD name, or `stdout`.
     pub files: BTreeMap<String, FileConfig>,
@@ -62,6 +67,10 @@ impl Config {
         let mut config: Self = toml::from_str(text).map_err(|error| invalid(error.to_string()))?;
         let file = std::path::absolute(path)?;
         let folder = file.parent().unwrap_or(&file);
+        let Self { cobol, design, java, .. } = &mut config;
+        let paths = cobol.src.iter_mut().chain(&mut cobol.copybooks).chain(&mut cobol.libraries);
+        stages::resolve_paths(paths.chain(&mut design.scenarios).chain(&mut java.src), path.parent().unwrap_or(folder));
+        config.gate.check().map_err(invalid)?;
         config.java.resolve(folder).map_err(invalid)?;
         config.llm.resolve(folder).map_err(invalid)?;
         Ok(config)

@@ -59,6 +59,20 @@ impl Input<'_> {
         &self.profiles[&(field.offset, field.item)]
     }
 
+    /// What the program does with a field, in a word each.
+    pub fn roles(&self, field: &Field) -> Vec<&'static str> {
+        let profile = self.profile(field);
+        let roles = [
+            (self.keys.iter().any(|key| field.overlaps(&key.range)), "key"),
+            (!profile.codes.is_empty(), "code"),
+            (!profile.limits.is_empty(), "limited"),
+            (profile.is_tested, "class-tested"),
+            (!profile.tokens.is_empty(), "scanned"),
+            (profile.is_used, "used"),
+        ];
+        roles.into_iter().filter_map(|(has, role)| has.then_some(role)).collect()
+    }
+
     /// PARM and the clock are one record.
     pub fn is_single(&self) -> bool {
         matches!(self.channel(), Channel::Parm | Channel::Clock)
@@ -80,18 +94,26 @@ impl Input<'_> {
     /// Whether every field holds a value of the default domain.
     pub fn is_regular(&self, record: &[u8]) -> bool {
         let is_printable = |bytes: &[u8]| bytes.iter().all(|byte| (b' '..=b'~').contains(byte));
-        self.dataset.layout.fields_of(record).into_iter().filter(|field| field.range().end <= record.len()).all(|field| {
-            let bytes = field.bytes(record);
-            match &field.format {
-                Format::Number(format) => match format.decode(bytes) {
-                    Some(value) => format.is_floating() || format.to_bytes(&value) == bytes && value.mantissa().is_some_and(|mantissa| mantissa.abs() <= format.max()),
-                    None => self.profile(field).is_tested && is_printable(bytes),
-                },
-                Format::EditedNumber(_) => field.format.value(bytes).is_some() || self.profile(field).is_tested && is_printable(bytes),
-                Format::National { .. } => true,
-                _ => is_printable(bytes),
-            }
-        })
+        self.dataset.layout.fields_of(record).into_iter().filter(|field| field.range().end <= record.len()).all(
+            |field| {
+                let bytes = field.bytes(record);
+                match &field.format {
+                    Format::Number(format) => match format.decode(bytes) {
+                        Some(value) => {
+                            format.is_floating()
+                                || format.to_bytes(&value) == bytes
+                                    && value.mantissa().is_some_and(|mantissa| mantissa.abs() <= format.max())
+                        }
+                        None => self.profile(field).is_tested && is_printable(bytes),
+                    },
+                    Format::EditedNumber(_) => {
+                        field.format.value(bytes).is_some() || self.profile(field).is_tested && is_printable(bytes)
+                    }
+                    Format::National { .. } => true,
+                    _ => is_printable(bytes),
+                }
+            },
+        )
     }
 
     /// Whether the record can be handed to both programs at all.
@@ -102,10 +124,16 @@ impl Input<'_> {
                 let is_in = |range, limits: Range<i64>| number(range).is_some_and(|value| limits.contains(&value));
                 record.iter().all(u8::is_ascii_digit)
                     && number(0..8).and_then(day_number).is_some()
-                    && is_in(0..4, 1971..2100) && is_in(8..10, 0..24) && is_in(10..12, 0..60) && is_in(12..14, 0..60)
+                    && is_in(0..4, 1971..2100)
+                    && is_in(8..10, 0..24)
+                    && is_in(10..12, 0..60)
+                    && is_in(12..14, 0..60)
             }
             Channel::Parm => record.iter().all(|byte| (b' '..=b'~').contains(byte)),
-            _ => self.dataset.format != RecordFormat::Lines || !record.iter().any(|byte| b"\n\r\0\x0C\x08".contains(byte)),
+            _ => {
+                self.dataset.format != RecordFormat::Lines
+                    || !record.iter().any(|byte| b"\n\r\0\x0C\x08".contains(byte))
+            }
         }
     }
 
@@ -113,7 +141,9 @@ impl Input<'_> {
     fn tidy(&self, record: &mut Record) {
         let layout = &self.dataset.layout;
         match self.dataset.format {
-            _ if *self.channel() == Channel::Parm => record.truncate(trim_spaces(record).len().min(self.dataset.max_length())),
+            _ if *self.channel() == Channel::Parm => {
+                record.truncate(trim_spaces(record).len().min(self.dataset.max_length()))
+            }
             RecordFormat::Variable => {
                 *record = self.padded(record);
                 let end = layout.fields_of(record).iter().map(|field| field.range().end).max().unwrap_or(record.len());
@@ -179,7 +209,10 @@ impl<'p> Domain<'p> {
         for (id, item) in program.tree.items.iter().enumerate() {
             for (low, high) in item.conditions.iter().flat_map(|condition| &condition.values) {
                 for value in [low].into_iter().chain(high).map(Value::literal) {
-                    value.constant().into_iter().for_each(|constant| self.learn_constant(&program.whole(id), constant, false));
+                    value
+                        .constant()
+                        .into_iter()
+                        .for_each(|constant| self.learn_constant(&program.whole(id), constant, false));
                 }
             }
         }
@@ -188,15 +221,21 @@ impl<'p> Domain<'p> {
     fn learn_constant(&mut self, place: &Place, constant: &Constant, is_limit: bool) {
         let bytes = constant_in(constant, &place.format, place.length);
         self.update(place, |origin, field, profile| {
-            let is_aligned = origin.range.len() == place.length && origin.range.start <= field.offset && field.range().end <= origin.range.end;
+            let is_aligned = origin.range.len() == place.length
+                && origin.range.start <= field.offset
+                && field.range().end <= origin.range.end;
             let value = match (&constant.number, field.format.precision()) {
-                (Some(_), Some(_)) if origin.range == field.range() => constant_in(constant, &field.format, field.length),
+                (Some(_), Some(_)) if origin.range == field.range() => {
+                    constant_in(constant, &field.format, field.length)
+                }
                 _ if is_aligned => bytes[field.offset - origin.range.start..][..field.length].to_vec(),
                 _ => return add_new(&mut profile.tokens, trim_spaces(&constant.bytes).to_vec()),
             };
             let is_printable = value.iter().all(|byte| (b' '..=b'~').contains(byte));
             match field.format.precision() {
-                Some(_) if field.format.value(&value).is_none() => profile.is_tested |= is_printable && origin.range == field.range(),
+                Some(_) if field.format.value(&value).is_none() => {
+                    profile.is_tested |= is_printable && origin.range == field.range()
+                }
                 None if !is_printable => {}
                 _ => add_new(if is_limit { &mut profile.limits } else { &mut profile.codes }, value),
             }
@@ -205,7 +244,9 @@ impl<'p> Domain<'p> {
 
     fn learn_tokens<'v>(&mut self, subject: &Value, tokens: impl Iterator<Item = &'v Value>) {
         for token in tokens.filter_map(Value::constant).filter(|token| token.bytes.len() < 9) {
-            subject.places().into_iter().for_each(|place| self.update(place, |_, _, profile| add_new(&mut profile.tokens, token.bytes.clone())));
+            subject.places().into_iter().for_each(|place| {
+                self.update(place, |_, _, profile| add_new(&mut profile.tokens, token.bytes.clone()))
+            });
         }
     }
 
@@ -214,16 +255,22 @@ impl<'p> Domain<'p> {
         let mut link = |left: Vec<Origin>, right: Vec<Origin>| {
             links.extend(left.iter().flat_map(|left| right.iter().map(|right| [left.clone(), right.clone()])));
         };
-        for place in op.operands().into_iter().flat_map(Value::all_places).filter(|place| place.format != Format::Group) {
+        for place in op.operands().into_iter().flat_map(Value::all_places).filter(|place| place.format != Format::Group)
+        {
             self.update(place, |_, _, profile| profile.is_used = true);
         }
         for check in op.checks() {
             match (&check.left, &check.test) {
                 (subject, Test::Class(class)) => subject.places().into_iter().for_each(|place| {
-                    self.update(place, |_, _, profile| (profile.is_tested, profile.wants_digits) = (true, *class == Class::Numeric));
+                    self.update(place, |_, _, profile| {
+                        (profile.is_tested, profile.wants_digits) = (true, *class == Class::Numeric)
+                    });
                 }),
                 (Value::Place(left), Test::Numbers(_, Value::Place(right)) | Test::Texts(_, Value::Place(right))) => {
-                    let is_amount = left.format.number().is_some_and(|format| format.scale > 0 || format.signed && is_ordering(check));
+                    let is_amount = left
+                        .format
+                        .number()
+                        .is_some_and(|format| format.scale > 0 || format.signed && is_ordering(check));
                     if !is_amount {
                         link(program.flow.origins(left), program.flow.origins(right));
                     }
@@ -246,12 +293,16 @@ impl<'p> Domain<'p> {
                 let is_date = matches!(call.function, Function::IntegerOfDate | Function::TestDate);
                 let is_numval = matches!(call.function, Function::Numval | Function::NumvalC);
                 for place in call.arguments.iter().flat_map(Value::places).filter(|_| is_date || is_numval) {
-                    self.update(place, |_, _, profile| (profile.wants_digits, profile.is_date) = (true, profile.is_date || is_date));
+                    self.update(place, |_, _, profile| {
+                        (profile.wants_digits, profile.is_date) = (true, profile.is_date || is_date)
+                    });
                 }
             }
         }
         match op {
-            Op::Move { source: Value::Place(source), target } if matches!(source.format, Format::Text { .. }) && target.format.precision().is_some() => {
+            Op::Move { source: Value::Place(source), target }
+                if matches!(source.format, Format::Text { .. }) && target.format.precision().is_some() =>
+            {
                 self.update(source, |_, _, profile| profile.wants_digits = true);
             }
             Op::Select { value: Value::Place(place), targets, .. } => {
@@ -260,17 +311,28 @@ impl<'p> Domain<'p> {
                 }
             }
             Op::String(string) => string.parts.iter().for_each(|(part, end)| self.learn_tokens(part, end.iter())),
-            Op::Unstring(unstring) => self.learn_tokens(&unstring.source, unstring.delimiters.iter().map(|(delimiter, _)| delimiter)),
+            Op::Unstring(unstring) => {
+                self.learn_tokens(&unstring.source, unstring.delimiters.iter().map(|(delimiter, _)| delimiter))
+            }
             Op::Inspect(inspect) => {
                 let rules = inspect.tallying.iter().chain(&inspect.replacing);
-                self.learn_tokens(&inspect.target, rules.flat_map(|rule| rule.pattern.iter().chain(&rule.before).chain(&rule.after)));
+                self.learn_tokens(
+                    &inspect.target,
+                    rules.flat_map(|rule| rule.pattern.iter().chain(&rule.before).chain(&rule.after)),
+                );
             }
             Op::File(op) => {
                 let file = &program.files[op.file];
                 match (&op.action, file.dataset) {
-                    (FileAction::Sort { keys, .. }, _) => keys.iter().for_each(|(key, _)| link(program.flow.origins(key), program.flow.origins(key))),
+                    (FileAction::Sort { keys, .. }, _) => {
+                        keys.iter().for_each(|(key, _)| link(program.flow.origins(key), program.flow.origins(key)))
+                    }
                     (FileAction::Open(_), Some(dataset)) => file.keys.iter().for_each(|key| {
-                        let place = Place { address: file.area.address + key.range.start, length: key.range.len(), ..file.area.clone() };
+                        let place = Place {
+                            address: file.area.address + key.range.start,
+                            length: key.range.len(),
+                            ..file.area.clone()
+                        };
                         link(program.flow.origins(&place), vec![Origin { dataset, range: key.range.clone() }]);
                     }),
                     _ => {}
@@ -284,9 +346,10 @@ impl<'p> Domain<'p> {
         const LONGEST_KEY: usize = 64;
         let mut families: Vec<Vec<&Origin>> = Vec::new();
         for pair in links.iter().filter(|pair| pair.iter().all(|origin| origin.range.len() <= LONGEST_KEY)) {
-            let (joined, others) = families.into_iter().partition(|family: &Vec<_>| pair.iter().any(|origin| family.contains(&origin)));
+            let (joined, others): (Vec<_>, _) =
+                families.into_iter().partition(|family: &Vec<_>| pair.iter().any(|origin| family.contains(&origin)));
             families = others;
-            families.push(Vec::from_iter(Vec::concat(&joined).into_iter().chain(pair)));
+            families.push(joined.into_iter().flatten().chain(pair).collect());
         }
         for (family, origins) in families.iter().enumerate() {
             for input in &mut self.inputs {

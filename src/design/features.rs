@@ -77,7 +77,11 @@ pub enum Feature {
 impl Feature {
     /// Whether it asks for one exact value, which chance does not find.
     pub fn is_exact(self) -> bool {
-        matches!(self, Self::Check(_, Side::Equal | Side::JustBelow | Side::JustAbove) | Self::At(_, Effect::TieAtEven | Effect::FirstTooLarge))
+        matches!(
+            self,
+            Self::Check(_, Side::Equal | Side::JustBelow | Side::JustAbove)
+                | Self::At(_, Effect::TieAtEven | Effect::FirstTooLarge)
+        )
     }
 }
 
@@ -120,8 +124,12 @@ impl Sites {
         let mut writers = rustc_hash::FxHashMap::<usize, Vec<usize>>::default();
         for (at, instruction) in program.code.iter().enumerate() {
             match &instruction.op {
-                Op::Move { source: source @ Value::Place(place), .. } => watches_text[at] = matches!(place.format, Format::Text { .. }) && is_input(source),
-                Op::Compute(arithmetic) => arithmetic.targets.iter().for_each(|target| writers.entry(target.place.item).or_default().push(at)),
+                Op::Move { source: source @ Value::Place(place), .. } => {
+                    watches_text[at] = matches!(place.format, Format::Text { .. }) && is_input(source)
+                }
+                Op::Compute(arithmetic) => {
+                    arithmetic.targets.iter().for_each(|target| writers.entry(target.place.item).or_default().push(at))
+                }
                 _ => {}
             }
         }
@@ -131,10 +139,20 @@ impl Sites {
             let items = operands().flat_map(Value::places).map(|place| place.item);
             computed_by[check.id] = items.filter_map(|item| writers.get(&item)).flatten().copied().collect();
         }
-        let is_read_in_order = |dataset| program.files.iter().all(|file| file.dataset != Some(dataset) || file.is_sequential_access());
+        let is_read_in_order =
+            |dataset| program.files.iter().all(|file| file.dataset != Some(dataset) || file.is_sequential_access());
         let starts_window = (0..program.datasets.len()).map(is_read_in_order).collect();
         let count = first_condition + program.conditions.len();
-        Self { first_check, first_outcome, first_condition, count, watches_text, computed_by, starts_window, ebcdic: invert(CP037) }
+        Self {
+            first_check,
+            first_outcome,
+            first_condition,
+            count,
+            watches_text,
+            computed_by,
+            starts_window,
+            ebcdic: invert(CP037),
+        }
     }
 
     #[inline]
@@ -159,20 +177,31 @@ impl Sites {
     /// Whether the bit is an outcome or half of an MC/DC pair.
     pub fn is_coverage(&self, bit: Bit) -> bool {
         let site = bit.site as usize;
-        site >= self.first_condition || site >= self.first_outcome && bit.mask == 1 || site < self.first_check && bit.mask == 1
+        site >= self.first_condition
+            || site >= self.first_outcome && bit.mask == 1
+            || site < self.first_check && bit.mask == 1
     }
 
     /// Every feature of the instructions that are picked.
     pub fn all_at(&self, program: &Program, is_picked: impl Fn(usize) -> bool) -> FeatureSet {
         let mut set = self.none();
         for (at, instruction) in program.code.iter().enumerate().filter(|(at, _)| is_picked(*at)) {
-            let checks = instruction.op.checks().into_iter().flat_map(|check| [self.first_check + check.id, self.first_condition + program.checks[check.id]]);
+            let checks = instruction
+                .op
+                .checks()
+                .into_iter()
+                .flat_map(|check| [self.first_check + check.id, self.first_condition + program.checks[check.id]]);
             let outcomes = match &instruction.op {
-                Op::Branch { decision, .. } | Op::Select { decision, .. } | Op::Dispatch { decision, .. } => program.decisions[*decision].outcomes.clone(),
+                Op::Branch { decision, .. } | Op::Select { decision, .. } | Op::Dispatch { decision, .. } => {
+                    program.decisions[*decision].outcomes.clone()
+                }
                 Op::Count(outcome) => *outcome..outcome + 1,
                 _ => 0..0,
             };
-            checks.chain(outcomes.map(|outcome| self.first_outcome + outcome)).chain([at]).for_each(|site| set.0[site] = u32::MAX);
+            checks
+                .chain(outcomes.map(|outcome| self.first_outcome + outcome))
+                .chain([at])
+                .for_each(|site| set.0[site] = u32::MAX);
         }
         set
     }
@@ -200,7 +229,9 @@ impl FeatureSet {
     /// The features of a run that are not in this set, one by one.
     pub fn missing<'a>(&'a self, found: &'a Found) -> impl Iterator<Item = Bit> + 'a {
         found.sites.iter().flat_map(|each| {
-            let rest = std::iter::successors(Some(each.mask & !self.0[each.site as usize]), |mask| Some(mask & mask.wrapping_sub(1)));
+            let rest = std::iter::successors(Some(each.mask & !self.0[each.site as usize]), |mask| {
+                Some(mask & mask.wrapping_sub(1))
+            });
             rest.take_while(|&mask| mask != 0).map(|mask| Bit { site: each.site, mask: 1 << mask.trailing_zeros() })
         })
     }
@@ -225,7 +256,9 @@ impl Found {
     }
 
     pub fn has(&self, bit: Bit) -> bool {
-        self.sites.binary_search_by_key(&bit.site, |each| each.site).is_ok_and(|index| self.sites[index].mask & bit.mask != 0)
+        self.sites
+            .binary_search_by_key(&bit.site, |each| each.site)
+            .is_ok_and(|index| self.sites[index].mask & bit.mask != 0)
     }
 }
 
@@ -254,16 +287,22 @@ impl Pairs {
     }
 
     pub fn has_all(&self, windows: &[Window]) -> bool {
-        Self::rows(windows).all(|(row, half, window)| self.0[row][half].iter().zip(window).fold(0, |new, (seen, bits)| new | bits & !seen) == 0)
+        Self::rows(windows).all(|(row, half, window)| {
+            self.0[row][half].iter().zip(window).fold(0, |new, (seen, bits)| new | bits & !seen) == 0
+        })
     }
 
     /// How many of the pairs are new.
     pub fn count_new(&self, windows: &[Window]) -> usize {
-        let mut distinct: Vec<_> = Self::rows(windows).filter(|&(row, half, window)| self.0[row][half].iter().zip(window).any(|(seen, bits)| bits & !seen != 0)).collect();
+        let mut distinct: Vec<_> = Self::rows(windows)
+            .filter(|&(row, half, window)| self.0[row][half].iter().zip(window).any(|(seen, bits)| bits & !seen != 0))
+            .collect();
         distinct.sort_unstable_by_key(|&(row, half, _)| (row, half));
         let new_in = |rows: &[(usize, usize, &Window)]| -> u32 {
             let seen = &self.0[rows[0].0][rows[0].1];
-            (0..WINDOW_WORDS).map(|word| (rows.iter().fold(0, |all, row| all | row.2[word]) & !seen[word]).count_ones()).sum()
+            (0..WINDOW_WORDS)
+                .map(|word| (rows.iter().fold(0, |all, row| all | row.2[word]) & !seen[word]).count_ones())
+                .sum()
         };
         distinct.chunk_by(|left, right| (left.0, left.1) == (right.0, right.1)).map(new_in).sum::<u32>() as usize
     }
@@ -331,7 +370,10 @@ impl<'a> Recorder<'a> {
 
     #[inline]
     fn notable(&mut self, key: usize) {
-        self.mark_window(OUTCOME_BITS + key.wrapping_mul(0x9E37_79B9) % (WINDOW_BITS - OUTCOME_BITS + 1) % (WINDOW_BITS - OUTCOME_BITS));
+        self.mark_window(
+            OUTCOME_BITS
+                + key.wrapping_mul(0x9E37_79B9) % (WINDOW_BITS - OUTCOME_BITS + 1) % (WINDOW_BITS - OUTCOME_BITS),
+        );
     }
 }
 
@@ -361,22 +403,38 @@ impl Observer for Recorder<'_> {
         self.order(check, order, matches!(gap.mantissa(), Some(1 | -1)));
         if order.is_eq() {
             let overflow = 1 << Effect::TooLarge as u32 | 1 << Effect::TooSmall as u32;
-            self.side(check, Side::EqualAfterOverflow, self.sites.computed_by[check.id].iter().any(|&at| self.set.0[at] & overflow != 0));
+            self.side(
+                check,
+                Side::EqualAfterOverflow,
+                self.sites.computed_by[check.id].iter().any(|&at| self.set.0[at] & overflow != 0),
+            );
         } else if left.value.is_negative() {
             self.side(check, Side::FarBelowZero, order.is_lt() && left.value.abs() > right.value.abs());
         }
     }
 
     #[inline]
-    fn compared_texts(&mut self, check: &Check, memory: &[u8], left: Range<usize>, right: Range<usize>, order: Ordering) {
+    fn compared_texts(
+        &mut self,
+        check: &Check,
+        memory: &[u8],
+        left: Range<usize>,
+        right: Range<usize>,
+        order: Ordering,
+    ) {
         if order.is_eq() || !self.sites.compares_input(check.id) {
             return self.order(check, order, false);
         }
         let (left, right) = (trim_spaces(&memory[left]), trim_spaces(&memory[right]));
         let common = left.iter().zip(right).take_while(|(left, right)| left == right).count();
         let [first, second] = [left, right].map(|text| text.get(common).copied().unwrap_or(b' '));
-        let carries = |high: &[u8], low: &[u8]| high.iter().skip(common + 1).all(|&byte| byte == b'0') && low.iter().skip(common + 1).all(|&byte| byte == b'9');
-        let is_adjacent = left.len() == right.len() && first.abs_diff(second) == 1 && if first > second { carries(left, right) } else { carries(right, left) };
+        let carries = |high: &[u8], low: &[u8]| {
+            high.iter().skip(common + 1).all(|&byte| byte == b'0')
+                && low.iter().skip(common + 1).all(|&byte| byte == b'9')
+        };
+        let is_adjacent = left.len() == right.len()
+            && first.abs_diff(second) == 1
+            && if first > second { carries(left, right) } else { carries(right, left) };
         self.order(check, order, is_adjacent);
         let in_ebcdic = self.sites.ebcdic[usize::from(first)].cmp(&self.sites.ebcdic[usize::from(second)]);
         self.side(check, Side::OtherOrderInEbcdic, in_ebcdic != order && is_ordering(check));
@@ -391,7 +449,11 @@ impl Observer for Recorder<'_> {
         self.side(check, Side::Blank, trim_spaces(text).is_empty());
         self.side(check, Side::OtherSpacing, trim_spaces(text).contains(&b' '));
         self.side(check, Side::OtherCase, is_member && text.iter().any(u8::is_ascii_lowercase));
-        self.side(check, Side::FarBelowZero, matches!(text, [b'-' | b'+', rest @ ..] if rest.iter().all(u8::is_ascii_digit)));
+        self.side(
+            check,
+            Side::FarBelowZero,
+            matches!(text, [b'-' | b'+', rest @ ..] if rest.iter().all(u8::is_ascii_digit)),
+        );
     }
 
     #[inline]
@@ -402,7 +464,11 @@ impl Observer for Recorder<'_> {
         self.effect(at, Effect::Zero, number.value.is_zero());
         self.effect(at, Effect::Positive, !negative && magnitude > 0);
         self.effect(at, Effect::Negative, negative && magnitude > 0);
-        self.effect(at, Effect::BelowOne, magnitude > 0 && crate::data::power_of_ten(precision.scale.into()).is_some_and(|one| magnitude < one));
+        self.effect(
+            at,
+            Effect::BelowOne,
+            magnitude > 0 && crate::data::power_of_ten(precision.scale.into()).is_some_and(|one| magnitude < one),
+        );
         self.effect(at, Effect::AllDigitsUsed, magnitude <= max && magnitude.saturating_mul(10) > max);
         self.effect(at, Effect::Largest, !negative && magnitude == max);
         self.effect(at, Effect::FirstTooLarge, !negative && magnitude - 1 == max);
@@ -415,7 +481,9 @@ impl Observer for Recorder<'_> {
             Some(_) if negative => self.effect(at, Effect::NegativeLoss, true),
             Some(Ordering::Less) => self.effect(at, Effect::LostBelowHalf, true),
             Some(Ordering::Greater) => self.effect(at, Effect::LostAboveHalf, true),
-            Some(Ordering::Equal) => self.effect(at, if magnitude % 2 == 0 { Effect::TieAtEven } else { Effect::TieAtOdd }, true),
+            Some(Ordering::Equal) => {
+                self.effect(at, if magnitude % 2 == 0 { Effect::TieAtEven } else { Effect::TieAtOdd }, true)
+            }
         }
         if negative || magnitude == 0 || magnitude > max {
             self.notable(at * 3 + if magnitude > max { 2 } else { usize::from(negative) });

@@ -1,6 +1,6 @@
 //! Goals: the features that are reported, in words, and what became of each.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::features::{Effect, Feature, Side, is_ordering};
 use super::proof::Proofs;
@@ -26,7 +26,7 @@ impl Subject {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", tag = "status", content = "detail")]
 pub enum Status {
     /// By the case with this index.
@@ -55,28 +55,57 @@ pub fn goals(program: &Program, sites: &super::features::Sites) -> Vec<Goal> {
     let mut goals = Vec::new();
     for (at, instruction) in program.code.iter().enumerate() {
         let statement = program.statement_at(at);
-        let mut add = |subject, feature, span, description| goals.push(Goal { subject, feature, description, span, at, status: Status::Open(String::new()) });
+        let mut add = |subject, feature, span, description| {
+            goals.push(Goal { subject, feature, description, span, at, status: Status::Open(String::new()) })
+        };
         let decision = match &instruction.op {
             Op::Enter(id) if program.paragraphs[*id].counts => {
-                add(Subject::Paragraph(*id), Feature::At(at, Effect::Ran), statement.span, format!("paragraph {} runs", program.paragraphs[*id].name));
+                add(
+                    Subject::Paragraph(*id),
+                    Feature::At(at, Effect::Ran),
+                    statement.span,
+                    format!("paragraph {} runs", program.paragraphs[*id].name),
+                );
                 None
             }
-            Op::Branch { decision, .. } | Op::Select { decision, .. } | Op::Dispatch { decision, .. } => Some(*decision),
+            Op::Branch { decision, .. } | Op::Select { decision, .. } | Op::Dispatch { decision, .. } => {
+                Some(*decision)
+            }
             // A SEARCH counts its AT END once, and each find on its own.
-            Op::Count(outcome) => Some(program.outcomes[*outcome].decision).filter(|&id| program.decisions[id].outcomes.start == *outcome),
+            Op::Count(outcome) => {
+                Some(program.outcomes[*outcome].decision).filter(|&id| program.decisions[id].outcomes.start == *outcome)
+            }
             _ => None,
         };
         if let Some(decision) = decision.map(|id| &program.decisions[id]).filter(|decision| decision.counts()) {
             for outcome in decision.outcomes.clone() {
-                add(Subject::Outcome(outcome), Feature::Outcome(outcome), decision.span, describe_outcome(program, outcome));
+                add(
+                    Subject::Outcome(outcome),
+                    Feature::Outcome(outcome),
+                    decision.span,
+                    describe_outcome(program, outcome),
+                );
             }
-            for (condition, value) in decision.compound_conditions().into_iter().flat_map(|id| [(id, true), (id, false)]) {
-                let description = format!("`{}` is {value} and decides `{}`", program.conditions[condition].test, decision.text);
-                add(Subject::Decisive(condition, value), Feature::Decisive(condition, value), decision.span, description);
+            for (condition, value) in
+                decision.compound_conditions().into_iter().flat_map(|id| [(id, true), (id, false)])
+            {
+                let description =
+                    format!("`{}` is {value} and decides `{}`", program.conditions[condition].test, decision.text);
+                add(
+                    Subject::Decisive(condition, value),
+                    Feature::Decisive(condition, value),
+                    decision.span,
+                    description,
+                );
             }
             for check in instruction.op.checks() {
                 for (side, words) in sides(check, sites) {
-                    add(Subject::Boundary, Feature::Check(check.id, side), decision.span, format!("{words} in `{}`", describe_check(program, check)));
+                    add(
+                        Subject::Boundary,
+                        Feature::Check(check.id, side),
+                        decision.span,
+                        format!("{words} in `{}`", describe_check(program, check)),
+                    );
                 }
             }
         }
@@ -98,8 +127,14 @@ pub fn describe_outcome(program: &Program, outcome: OutcomeId) -> String {
 
 fn describe_check(program: &Program, check: &Check) -> String {
     let test = &program.conditions[program.checks[check.id]].test;
-    match check.right().and_then(|right| right.constant()).filter(|_| matches!(test, crate::syntax::ast::Test::Named(_))) {
-        Some(value) => format!("{test}, value {}", value.format.as_ref().unwrap_or(&crate::data::Format::TEXT).show(&value.bytes)),
+    match check
+        .right()
+        .and_then(|right| right.constant())
+        .filter(|_| matches!(test, crate::syntax::ast::Test::Named(_)))
+    {
+        Some(value) => {
+            format!("{test}, value {}", value.format.as_ref().unwrap_or(&crate::data::Format::TEXT).show(&value.bytes))
+        }
         None => test.to_string(),
     }
 }
@@ -107,7 +142,9 @@ fn describe_check(program: &Program, check: &Check) -> String {
 fn sides(check: &Check, sites: &super::features::Sites) -> Vec<(Side, &'static str)> {
     let at_limit = (Side::Equal, "the operands are equal");
     match check.test {
-        Test::Numbers(..) if is_ordering(check) => vec![(Side::JustBelow, "just below the limit"), at_limit, (Side::JustAbove, "just above the limit")],
+        Test::Numbers(..) if is_ordering(check) => {
+            vec![(Side::JustBelow, "just below the limit"), at_limit, (Side::JustAbove, "just above the limit")]
+        }
         Test::Numbers(..) | Test::Texts(..) if is_ordering(check) || sites.compares_input(check.id) => vec![at_limit],
         _ => Vec::new(),
     }
@@ -115,12 +152,27 @@ fn sides(check: &Check, sites: &super::features::Sites) -> Vec<(Side, &'static s
 
 fn effects(program: &Program, op: &Op) -> Vec<(Effect, &'static str)> {
     use Effect::*;
-    let losses = [(LostAboveHalf, "decimals are lost"), (Negative, "the value is negative"), (TooLarge, "the value is too large")];
-    let results = [(TieAtEven, "the result is an exact half"), (Zero, "the result is zero"), (Largest, "the largest result that fits"), (FirstTooLarge, "the first result that does not fit")];
+    let losses = [
+        (LostAboveHalf, "decimals are lost"),
+        (Negative, "the value is negative"),
+        (TooLarge, "the value is too large"),
+    ];
+    let results = [
+        (TieAtEven, "the result is an exact half"),
+        (Zero, "the result is zero"),
+        (Largest, "the largest result that fits"),
+        (FirstTooLarge, "the first result that does not fit"),
+    ];
     match op {
         Op::Compute(_) => [&losses[..], &results].concat(),
-        Op::Move { source, target } if source.constant().is_none() && target.format.precision().is_some() => losses.to_vec(),
-        Op::Move { source, target } if source.place().is_some_and(|place| matches!(place.format, crate::data::Format::Text { .. }) && place.length > target.length) => {
+        Op::Move { source, target } if source.constant().is_none() && target.format.precision().is_some() => {
+            losses.to_vec()
+        }
+        Op::Move { source, target }
+            if source.place().is_some_and(|place| {
+                matches!(place.format, crate::data::Format::Text { .. }) && place.length > target.length
+            }) =>
+        {
             vec![(CutText, "the text is cut")]
         }
         Op::String(_) => vec![(ExactFit, "the text just fits"), (OneTooLong, "the text is one character too long")],

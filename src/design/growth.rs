@@ -59,9 +59,13 @@ impl Repetition {
                 }
                 record
             };
-            let repeated = (1..=copies).flat_map(|copy| records[block.clone()].iter().map(move |record| advanced(record, copy)));
+            let repeated =
+                (1..=copies).flat_map(|copy| records[block.clone()].iter().map(move |record| advanced(record, copy)));
             let after = records[block.end..].iter().map(|record| advanced(record, copies));
-            scenario.inputs.insert(input.channel().clone(), records[..block.end].iter().cloned().chain(repeated).chain(after).collect());
+            scenario.inputs.insert(
+                input.channel().clone(),
+                records[..block.end].iter().cloned().chain(repeated).chain(after).collect(),
+            );
         }
         domain.settle(&mut scenario);
         scenario
@@ -71,16 +75,23 @@ impl Repetition {
 fn repetitions(domain: &Domain, base: &Arc<Scenario>) -> Vec<Repetition> {
     let mut all = Vec::new();
     let mut add = |part: Option<(usize, Range<usize>)>, keys| all.push(Repetition { base: base.clone(), part, keys });
-    let files: Vec<_> = domain.inputs.iter().enumerate().filter(|(_, input)| !input.is_single() && !base.records(input.channel()).is_empty()).collect();
+    let files: Vec<_> = domain
+        .inputs
+        .iter()
+        .enumerate()
+        .filter(|(_, input)| !input.is_single() && !base.records(input.channel()).is_empty())
+        .collect();
     if files.len() > 1 {
         add(None, Keys::AdvanceAll);
     }
     for (index, input) in files {
         let count = base.records(input.channel()).len();
-        let singles = (count.saturating_sub(3)..count).map(|record| record..record + 1).filter(|_| count > 1 && count < 20);
+        let singles =
+            (count.saturating_sub(3)..count).map(|record| record..record + 1).filter(|_| count > 1 && count < 20);
         for block in singles.chain(std::iter::once(0..count)).chain((count > 2 && count < 20).then_some(1..count)) {
             let each_key = (0..input.keys.len().min(4)).filter(|_| input.keys.len() > 1).map(Keys::AdvanceOne);
-            let modes = [Keys::Same].into_iter().chain((!input.keys.is_empty()).then_some(Keys::AdvanceAll)).chain(each_key);
+            let modes =
+                [Keys::Same].into_iter().chain((!input.keys.is_empty()).then_some(Keys::AdvanceAll)).chain(each_key);
             modes.for_each(|keys| add(Some((index, block.clone())), keys));
         }
     }
@@ -113,7 +124,8 @@ impl Observer for Gauge<'_> {
     }
 
     fn storing(&mut self, at: usize, number: &Number, precision: NumberFormat) {
-        let (value, limit) = (approximate(&number.value), approximate(&Decimal::new(precision.capacity(), precision.scale.into())));
+        let (value, limit) =
+            (approximate(&number.value), approximate(&Decimal::new(precision.capacity(), precision.scale.into())));
         self.note(Feature::At(at, Effect::TooLarge), limit - value);
         self.note(Feature::At(at, Effect::TooSmall), limit + value);
     }
@@ -125,12 +137,25 @@ impl Search<'_> {
         let mut goals = Vec::new();
         for (at, instruction) in self.lab.program.code.iter().enumerate() {
             if matches!(instruction.op, Op::Compute(_) | Op::Move { .. }) {
-                goals.extend([Effect::TooLarge, Effect::TooSmall].map(|effect| Feature::At(at, effect)).into_iter().filter(|&goal| self.is_wanted(goal)));
+                goals.extend(
+                    [Effect::TooLarge, Effect::TooSmall]
+                        .map(|effect| Feature::At(at, effect))
+                        .into_iter()
+                        .filter(|&goal| self.is_wanted(goal)),
+                );
             }
             for check in instruction.op.checks().into_iter().filter(|check| matches!(check.test, Test::Numbers(..))) {
                 let is_unseen = |side| !self.pool.seen.has(self.lab.sites.bit(Feature::Check(check.id, side)));
-                let wants = |side| self.is_wanted(Feature::Check(check.id, side)) || is_unseen(side) && self.is_wanted(Feature::Check(check.id, Side::Equal));
-                goals.extend([Side::Less, Side::Greater].into_iter().filter(|&side| wants(side)).map(|side| Feature::Check(check.id, side)));
+                let wants = |side| {
+                    self.is_wanted(Feature::Check(check.id, side))
+                        || is_unseen(side) && self.is_wanted(Feature::Check(check.id, Side::Equal))
+                };
+                goals.extend(
+                    [Side::Less, Side::Greater]
+                        .into_iter()
+                        .filter(|&side| wants(side))
+                        .map(|side| Feature::Check(check.id, side)),
+                );
             }
         }
         goals
@@ -140,10 +165,15 @@ impl Search<'_> {
     pub fn grow(&mut self, first_entry: usize, max_records: usize, work: u64) {
         let goals = self.growth_goals();
         let wanted: FxHashMap<_, _> = goals.iter().copied().zip(0..).collect();
-        let mut bases: Vec<_> = goals.iter().filter_map(|goal| self.extremes.remove(goal)).flatten().map(Arc::new).collect();
-        let recent = self.pool.entries[first_entry..].iter().filter(|entry| entry.is_primary && entry.tier == Tier::Regular);
+        let mut bases: Vec<_> =
+            goals.iter().filter_map(|goal| self.extremes.remove(goal)).flatten().map(Arc::new).collect();
+        let recent =
+            self.pool.entries[first_entry..].iter().filter(|entry| entry.is_primary && entry.tier == Tier::Regular);
         let mut covered = self.lab.sites.none();
-        let mut recent: Vec<_> = recent.filter(|entry| entry.trial.scenario.record_count() * 8 < max_records).map(|entry| &entry.trial).collect();
+        let mut recent: Vec<_> = recent
+            .filter(|entry| entry.trial.scenario.record_count() * 8 < max_records)
+            .map(|entry| &entry.trial)
+            .collect();
         recent.sort_by_key(|trial| trial.steps);
         // Scenarios that take the same ways move the same counters.
         recent.retain(|trial| {
@@ -163,14 +193,27 @@ impl Search<'_> {
                 let [small, large] = SAMPLE_SIZES.map(|copies| {
                     let scenario = repetition.build(&lab.domain, copies);
                     let mut gauge = Gauge { wanted: &wanted, distances: vec![f64::INFINITY; goals.len()] };
-                    work += model::run(lab.program, &scenario, None, lab.step_limit(&scenario), &mut gauge).steps * 2 + 100;
+                    work +=
+                        model::run(lab.program, &scenario, None, lab.step_limit(&scenario), &mut gauge).steps * 2 + 100;
                     gauge.distances
                 });
-                for (goal, (small, large)) in small.into_iter().zip(large).enumerate().filter(|(_, (small, large))| small.is_finite() && large < small) {
+                for (goal, (small, large)) in small
+                    .into_iter()
+                    .zip(large)
+                    .enumerate()
+                    .filter(|(_, (small, large))| small.is_finite() && large < small)
+                {
                     let per_copy = (small - large) / (SAMPLE_SIZES[1] - SAMPLE_SIZES[0]) as f64;
                     let copies = (SAMPLE_SIZES[1] as f64 + (large / per_copy).ceil()).max(1.0);
-                    if (copies + 1.0) * repetition.block_size() as f64 + base.record_count() as f64 <= max_records as f64 {
-                        plans.push((goal, copies as usize * repetition.block_size(), copies as usize, repetition.clone()));
+                    if (copies + 1.0) * repetition.block_size() as f64 + base.record_count() as f64
+                        <= max_records as f64
+                    {
+                        plans.push((
+                            goal,
+                            copies as usize * repetition.block_size(),
+                            copies as usize,
+                            repetition.clone(),
+                        ));
                     }
                 }
             }
@@ -185,11 +228,16 @@ impl Search<'_> {
             let is_unseen = !self.pool.seen.has(self.lab.sites.bit(goals[goal]));
             // A counter's limit is worth reaching in two ways, since what happens there depends on the record.
             let most = if matches!(goals[goal], Feature::Check(..)) { 3 } else { 2 };
-            if tries[goal] < most && self.pool.work < end && (is_unseen || most == 3 && tries[goal] > 0 && copies < 300) {
+            if tries[goal] < most && self.pool.work < end && (is_unseen || most == 3 && tries[goal] > 0 && copies < 300)
+            {
                 tries[goal] += 1;
-                let sizes = if most == 3 { vec![copies - 1, copies, copies + 1, copies * 2 + 3] } else { vec![copies + 1] };
-                let fits = |copies: &usize| copies * repetition.block_size() + repetition.base.record_count() <= max_records;
-                self.consider_all(sizes.into_iter().filter(fits).map(|copies| repetition.build(&self.lab.domain, copies)).collect());
+                let sizes =
+                    if most == 3 { vec![copies - 1, copies, copies + 1, copies * 2 + 3] } else { vec![copies + 1] };
+                let fits =
+                    |copies: &usize| copies * repetition.block_size() + repetition.base.record_count() <= max_records;
+                self.consider_all(
+                    sizes.into_iter().filter(fits).map(|copies| repetition.build(&self.lab.domain, copies)).collect(),
+                );
             }
         }
     }

@@ -5,6 +5,7 @@ mod features;
 mod goals;
 mod growth;
 mod hunt;
+mod inputs;
 mod mutants;
 mod paths;
 mod pool;
@@ -21,15 +22,15 @@ use anyhow::Result;
 use tracing::debug;
 
 pub use self::domain::Domain;
+use self::features::Feature;
 pub use self::goals::{Goal, Status, Subject, describe_outcome};
 pub use self::mutants::{Mutant, MutantKind};
 pub use self::paths::{MAX_PATHS, Paths};
-pub use self::pool::Tier;
-pub use self::suite::{Case, HazardCase, Suite};
-use self::features::Feature;
 use self::pool::Lab;
+pub use self::pool::Tier;
 use self::proof::Proofs;
 use self::search::Search;
+pub use self::suite::{Case, HazardCase, Suite};
 use crate::config::Effort;
 use crate::program::Program;
 use crate::scenario::Scenario;
@@ -62,7 +63,12 @@ impl Budget {
             Effort::Deep => (40, 30_000, 300, 300),
         };
         let size = program.code.len() as u64;
-        Self { unit: factor * (size.clamp(60, 400) * 600 + size.saturating_sub(400) * 500), max_records, queries, variety }
+        Self {
+            unit: factor * (size.clamp(60, 400) * 600 + size.saturating_sub(400) * 500),
+            max_records,
+            queries,
+            variety,
+        }
     }
 }
 
@@ -79,7 +85,9 @@ pub fn design(program: &Program, options: &DesignOptions) -> Result<Suite> {
         debug!(stage, kept, work, killed, open = goals.iter().filter(|goal| search.is_wanted(goal.feature)).count());
     };
     let coverage: Vec<_> = goals.iter().filter(|goal| goal.subject.is_coverage()).map(|goal| goal.feature).collect();
-    let open = |search: &Search| -> Vec<Feature> { coverage.iter().copied().filter(|&feature| search.is_wanted(feature)).collect() };
+    let open = |search: &Search| -> Vec<Feature> {
+        coverage.iter().copied().filter(|&feature| search.is_wanted(feature)).collect()
+    };
     log("proofs", &search, &killers);
 
     let named = search.begin(&options.given)?;
@@ -111,8 +119,19 @@ pub fn design(program: &Program, options: &DesignOptions) -> Result<Suite> {
         log("attack", &search, &killers);
     }
     let required: Vec<_> = named.iter().map(|(entry, _)| *entry).collect();
-    let chosen = search.select(&required, &mutants, &mut killers, budget.variety);
+    let mut chosen = search.select(&required, &mutants, &mut killers, budget.variety);
+    search.supply_field_values(&mut chosen);
+    search.add_fatal_faults(&mut chosen);
     log("select", &search, &killers);
-    let result = suite::Results { proofs, goals, mutants, killers, chosen, named, before_faults, max_records: budget.max_records };
+    let result = suite::Results {
+        proofs,
+        goals,
+        mutants,
+        killers,
+        chosen,
+        named,
+        before_faults,
+        max_records: budget.max_records,
+    };
     Ok(result.into_suite(search))
 }

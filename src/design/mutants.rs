@@ -1,15 +1,17 @@
 //! Mutants: the program with one typical mistake of translation.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::features::{Effect, Feature, Side, Sites};
 use crate::data::{Decimal, Format, Rounding};
 use crate::model::Patch;
-use crate::program::ir::{Alteration, Arithmetic, Check, Class, Condition, FileAction, Op, Overflow, Place, Target, Test, Value};
+use crate::program::ir::{
+    Alteration, Arithmetic, Check, Class, Condition, FileAction, Op, Overflow, Place, Target, Test, Value,
+};
 use crate::program::{DecisionKind, Function, Program};
 use crate::syntax::ast::{InspectMode, Logic, Operator, Relation};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum MutantKind {
     Boundary,
@@ -72,13 +74,27 @@ impl Maker<'_> {
     fn instruction(&mut self, op: &Op) {
         let is_own = |place: &Place| self.program.tree[place.item].entry.name.is_some();
         let statement = self.program.statement_at(self.at);
-        let is_loop_control = matches!(self.program.text(statement).split(' ').next(), Some("PERFORM" | "SEARCH")) && !matches!(op, Op::Perform(_));
+        let is_loop_control = matches!(self.program.text(statement).split(' ').next(), Some("PERFORM" | "SEARCH"))
+            && !matches!(op, Op::Perform(_));
         let dropped = match op {
             Op::Branch { decision, logic, otherwise } => return self.branch(*decision, logic, *otherwise),
             _ if is_loop_control || !op.targets(self.program).into_iter().all(is_own) => return,
             Op::Move { target, .. } | Op::Initialize { target, .. } => format!("does not set {}", self.name(target)),
-            Op::File(file_op) if matches!(file_op.action, FileAction::Write { .. } | FileAction::Rewrite { .. } | FileAction::Delete) => "leaves the statement out".into(),
-            Op::Compute(_) | Op::String(_) | Op::Unstring(_) | Op::Inspect(_) | Op::Display { .. } | Op::Perform(_) | Op::Call { .. } => "leaves the statement out".into(),
+            Op::File(file_op)
+                if matches!(
+                    file_op.action,
+                    FileAction::Write { .. } | FileAction::Rewrite { .. } | FileAction::Delete
+                ) =>
+            {
+                "leaves the statement out".into()
+            }
+            Op::Compute(_)
+            | Op::String(_)
+            | Op::Unstring(_)
+            | Op::Inspect(_)
+            | Op::Display { .. }
+            | Op::Perform(_)
+            | Op::Call { .. } => "leaves the statement out".into(),
             _ => return,
         };
         self.add(MutantKind::DroppedStatement, dropped, self.on(&[Effect::Ran]), Op::Nothing);
@@ -107,14 +123,26 @@ impl Maker<'_> {
                     _ => Feature::Decisive(condition.id, !value),
                 };
                 let constant = if value { Logic::And(Vec::new()) } else { Logic::Or(Vec::new()) };
-                self.add(MutantKind::DroppedCondition, format!("takes `{text}` as always {value}"), vec![trigger], changed(constant));
+                self.add(
+                    MutantKind::DroppedCondition,
+                    format!("takes `{text}` as always {value}"),
+                    vec![trigger],
+                    changed(constant),
+                );
             }
             let checks = condition.checks.simples();
             for (position, check) in checks.iter().enumerate() {
-                for (kind, mistake, side, new) in check_mistakes(check, checks.len() > 1).into_iter().filter(|_| !is_implicit || is_table_end(check)) {
+                for (kind, mistake, side, new) in
+                    check_mistakes(check, checks.len() > 1).into_iter().filter(|_| !is_implicit || is_table_end(check))
+                {
                     let mut checks = condition.checks.clone();
                     *checks.simples_mut()[position] = new;
-                    self.add(kind, format!("{mistake} in `{text}`"), vec![Feature::Check(check.id, side)], changed(checks));
+                    self.add(
+                        kind,
+                        format!("{mistake} in `{text}`"),
+                        vec![Feature::Check(check.id, side)],
+                        changed(checks),
+                    );
                 }
             }
         }
@@ -130,13 +158,33 @@ impl Maker<'_> {
             if let Op::Compute(as_arithmetic) = Op::assign(target.clone(), None, source.clone()) {
                 self.storing(&as_arithmetic, 0);
             }
-        } else if self.sites.moves_input_text(self.at) && target.length > 1 && source.place().is_some_and(|place| place.length > 1) {
+        } else if self.sites.moves_input_text(self.at)
+            && target.length > 1
+            && source.place().is_some_and(|place| place.length > 1)
+        {
             let through = |function| moved(Value::call(function, vec![source.clone()]));
-            self.add(MutantKind::Text, "trims leading spaces", self.on(&[Effect::LeadingSpace]), through(Function::Trim));
-            self.add(MutantKind::Text, "changes small letters to capitals", self.on(&[Effect::LowerCase]), through(Function::UpperCase));
-            if let Some(place) = source.place().filter(|place| place.dynamic.as_ref().is_none_or(|dynamic| dynamic.slice.is_none())) {
+            self.add(
+                MutantKind::Text,
+                "trims leading spaces",
+                self.on(&[Effect::LeadingSpace]),
+                through(Function::Trim),
+            );
+            self.add(
+                MutantKind::Text,
+                "changes small letters to capitals",
+                self.on(&[Effect::LowerCase]),
+                through(Function::UpperCase),
+            );
+            if let Some(place) =
+                source.place().filter(|place| place.dynamic.as_ref().is_none_or(|dynamic| dynamic.slice.is_none()))
+            {
                 let shorter = Place { length: place.length.min(target.length) - 1, ..place.clone() };
-                self.add(MutantKind::Text, "cuts the text one character short", self.on(&[Effect::FullText]), moved(shorter.into()));
+                self.add(
+                    MutantKind::Text,
+                    "cuts the text one character short",
+                    self.on(&[Effect::FullText]),
+                    moved(shorter.into()),
+                );
             }
         }
     }
@@ -146,12 +194,20 @@ impl Maker<'_> {
         let (tree, item) = (&self.program.tree, &self.program.tree[place.item]);
         let is_alike = |&&other: &&usize| {
             let other_item = &tree[other];
-            other != place.item && other_item.entry.name.is_some() && other_item.entry.occurs.is_none() && other_item.offset != item.offset
+            other != place.item
+                && other_item.entry.name.is_some()
+                && other_item.entry.occurs.is_none()
+                && other_item.offset != item.offset
                 && (&other_item.format, other_item.length) == (&place.format, place.length)
         };
-        let &other = tree[item.parent?].children.iter().filter(is_alike).min_by_key(|other| other.abs_diff(place.item))?;
+        let &other =
+            tree[item.parent?].children.iter().filter(is_alike).min_by_key(|other| other.abs_diff(place.item))?;
         let is_whole = item.entry.occurs.is_none() && item.length == place.length && item.format != Format::Group;
-        is_whole.then(|| Place { item: other, address: place.address + tree[other].offset - item.offset, ..place.clone() })
+        is_whole.then(|| Place {
+            item: other,
+            address: place.address + tree[other].offset - item.offset,
+            ..place.clone()
+        })
     }
 
     fn arithmetic(&mut self, arithmetic: &Arithmetic) {
@@ -167,21 +223,42 @@ impl Maker<'_> {
         }
         let scale = arithmetic.targets[0].place.format.precision().map_or(0, |precision| precision.scale.into());
         for (index, part) in arithmetic.value.parts().into_iter().enumerate() {
-            let mut replace = |maker: &mut Self, kind, mistake: String, new| maker.add(kind, mistake, ran.clone(), with(replaced(&arithmetic.value, &mut { index }, &new)));
+            let replace = |maker: &mut Self, kind, mistake: String, new| {
+                maker.add(kind, mistake, ran.clone(), with(replaced(&arithmetic.value, &mut { index }, &new)))
+            };
             match part {
                 Value::Binary(left, operator, right) => {
                     if let Some(other) = opposite(*operator) {
-                        replace(self, MutantKind::WrongOperator, format!("has {other} in place of {operator}"), Value::Binary(left.clone(), other, right.clone()));
+                        replace(
+                            self,
+                            MutantKind::WrongOperator,
+                            format!("has {other} in place of {operator}"),
+                            Value::Binary(left.clone(), other, right.clone()),
+                        );
                     }
-                    if index > 0 && decimals(part) > scale && matches!(operator, Operator::Multiply | Operator::Divide) {
-                        let cut = Value::Altered(Box::new(part.clone()), Alteration::Round(scale, Rounding::HalfAwayFromZero));
-                        replace(self, MutantKind::IntermediatePrecision, format!("rounds an intermediate result to {scale} decimals"), cut);
+                    if index > 0 && decimals(part) > scale && matches!(operator, Operator::Multiply | Operator::Divide)
+                    {
+                        let cut = Value::Altered(
+                            Box::new(part.clone()),
+                            Alteration::Round(scale, Rounding::HalfAwayFromZero),
+                        );
+                        replace(
+                            self,
+                            MutantKind::IntermediatePrecision,
+                            format!("rounds an intermediate result to {scale} decimals"),
+                            cut,
+                        );
                     }
                 }
                 _ => {
                     if let Some(number) = part.constant_number() {
                         let next = number.add(&Decimal::new(1, number.scale()));
-                        replace(self, MutantKind::WrongConstant, format!("has {next} in place of {number}"), Value::number(&next));
+                        replace(
+                            self,
+                            MutantKind::WrongConstant,
+                            format!("has {next} in place of {number}"),
+                            Value::number(&next),
+                        );
                     }
                 }
             }
@@ -193,7 +270,9 @@ impl Maker<'_> {
         use Effect::*;
         use MutantKind as Kind;
         let target = &arithmetic.targets[index];
-        let Some(precision) = target.place.format.precision().filter(|precision| !precision.is_floating()) else { return };
+        let Some(precision) = target.place.format.precision().filter(|precision| !precision.is_floating()) else {
+            return;
+        };
         let name = self.name(&target.place).to_owned();
         let with = |target: Target| {
             let mut changed = arithmetic.clone();
@@ -202,7 +281,9 @@ impl Maker<'_> {
         };
         let rounding = |rounding| with(Target { rounding, ..target.clone() });
         let overflow = |overflow| with(Target { overflow, ..target.clone() });
-        let whole = arithmetic.operator.map_or(arithmetic.value.clone(), |operator| Value::binary(target.place.clone().into(), operator, arithmetic.value.clone()));
+        let whole = arithmetic.operator.map_or(arithmetic.value.clone(), |operator| {
+            Value::binary(target.place.clone().into(), operator, arithmetic.value.clone())
+        });
         let alone = |value| Op::Compute(Box::new(Arithmetic { value, operator: None, ..arithmetic.clone() }));
         let is_single = arithmetic.targets.len() == 1 && arithmetic.remainder.is_none();
         let altered = |alteration| alone(Value::Altered(Box::new(whole.clone()), alteration));
@@ -211,34 +292,106 @@ impl Maker<'_> {
             let is_rounded = target.rounding != Rounding::Truncate;
             found.extend(match is_rounded {
                 true => vec![
-                    (Kind::ExcessDecimals, format!("cuts {name} where COBOL rounds it"), &[LostAboveHalf, TieAtEven, TieAtOdd, NegativeTie][..], rounding(Rounding::Truncate)),
-                    (Kind::Ties, format!("rounds {name} half to even; COBOL rounds half away from zero"), &[TieAtEven, NegativeTie], rounding(Rounding::HalfEven)),
-                    (Kind::Ties, format!("rounds a negative half in {name} upwards; COBOL rounds away from zero"), &[NegativeTie], rounding(Rounding::HalfCeiling)),
-                    (Kind::ExcessDecimals, format!("always rounds {name} up"), &[LostBelowHalf], rounding(Rounding::AwayFromZero)),
+                    (
+                        Kind::ExcessDecimals,
+                        format!("cuts {name} where COBOL rounds it"),
+                        &[LostAboveHalf, TieAtEven, TieAtOdd, NegativeTie][..],
+                        rounding(Rounding::Truncate),
+                    ),
+                    (
+                        Kind::Ties,
+                        format!("rounds {name} half to even; COBOL rounds half away from zero"),
+                        &[TieAtEven, NegativeTie],
+                        rounding(Rounding::HalfEven),
+                    ),
+                    (
+                        Kind::Ties,
+                        format!("rounds a negative half in {name} upwards; COBOL rounds away from zero"),
+                        &[NegativeTie],
+                        rounding(Rounding::HalfCeiling),
+                    ),
+                    (
+                        Kind::ExcessDecimals,
+                        format!("always rounds {name} up"),
+                        &[LostBelowHalf],
+                        rounding(Rounding::AwayFromZero),
+                    ),
                 ],
                 false => vec![
-                    (Kind::ExcessDecimals, format!("rounds {name} where COBOL cuts it"), &[LostAboveHalf, TieAtEven, TieAtOdd, NegativeTie][..], rounding(Rounding::HalfAwayFromZero)),
-                    (Kind::ExcessDecimals, format!("rounds a negative {name} downwards; COBOL cuts towards zero"), &[NegativeLoss], rounding(Rounding::Floor)),
+                    (
+                        Kind::ExcessDecimals,
+                        format!("rounds {name} where COBOL cuts it"),
+                        &[LostAboveHalf, TieAtEven, TieAtOdd, NegativeTie][..],
+                        rounding(Rounding::HalfAwayFromZero),
+                    ),
+                    (
+                        Kind::ExcessDecimals,
+                        format!("rounds a negative {name} downwards; COBOL cuts towards zero"),
+                        &[NegativeLoss],
+                        rounding(Rounding::Floor),
+                    ),
                 ],
             });
-            let has_fraction = whole.parts().iter().any(|part| !matches!(part, Value::Binary(..)) && decimals(part) > 0);
-            for exact in [false, true].into_iter().filter(|_| is_single && has_fraction && matches!(whole, Value::Binary(..))) {
+            let has_fraction =
+                whole.parts().iter().any(|part| !matches!(part, Value::Binary(..)) && decimals(part) > 0);
+            for exact in
+                [false, true].into_iter().filter(|_| is_single && has_fraction && matches!(whole, Value::Binary(..)))
+            {
                 let triggers: &[Effect] = if is_rounded { &[TieAtEven, TieAtOdd] } else { &[Exact] };
-                let how = if exact { "and converts it with `new BigDecimal`" } else { "and converts it with `BigDecimal.valueOf`" };
-                found.push((Kind::FloatingArithmetic, format!("computes {name} in `double` {how}"), triggers, altered(Alteration::Double { exact })));
+                let how = if exact {
+                    "and converts it with `new BigDecimal`"
+                } else {
+                    "and converts it with `BigDecimal.valueOf`"
+                };
+                found.push((
+                    Kind::FloatingArithmetic,
+                    format!("computes {name} in `double` {how}"),
+                    triggers,
+                    altered(Alteration::Double { exact }),
+                ));
             }
         }
         if arithmetic.guarded {
-            found.push((Kind::Overflow, format!("does not notice that {name} overflows"), &[TooLarge, TooSmall], overflow(Overflow::LoseHighDigits)));
-            found.push((Kind::Overflow, format!("does not notice that {name} overflows below zero"), &[TooSmall], overflow(Overflow::KeepTargetIfPositive)));
-            found.push((Kind::Overflow, format!("changes {name} on a size error"), &[TooLarge, TooSmall], overflow(Overflow::StoreAndRaise)));
+            found.push((
+                Kind::Overflow,
+                format!("does not notice that {name} overflows"),
+                &[TooLarge, TooSmall],
+                overflow(Overflow::LoseHighDigits),
+            ));
+            found.push((
+                Kind::Overflow,
+                format!("does not notice that {name} overflows below zero"),
+                &[TooSmall],
+                overflow(Overflow::KeepTargetIfPositive),
+            ));
+            found.push((
+                Kind::Overflow,
+                format!("changes {name} on a size error"),
+                &[TooLarge, TooSmall],
+                overflow(Overflow::StoreAndRaise),
+            ));
         } else {
-            found.push((Kind::Overflow, format!("does not drop the high digits of {name} when it overflows"), &[TooLarge, TooSmall], overflow(Overflow::Saturate)));
+            found.push((
+                Kind::Overflow,
+                format!("does not drop the high digits of {name} when it overflows"),
+                &[TooLarge, TooSmall],
+                overflow(Overflow::Saturate),
+            ));
         }
         if is_single && precision.signed {
-            found.push((Kind::SignSlip, format!("loses the minus sign of {name}"), &[Negative], alone(Value::call(Function::Abs, vec![whole.clone()]))));
+            found.push((
+                Kind::SignSlip,
+                format!("loses the minus sign of {name}"),
+                &[Negative],
+                alone(Value::call(Function::Abs, vec![whole.clone()])),
+            ));
         } else if is_single {
-            found.push((Kind::UnsignedTarget, format!("does not store a negative result in {name} as its magnitude"), &[Negative], altered(Alteration::NotNegative)));
+            found.push((
+                Kind::UnsignedTarget,
+                format!("does not store a negative result in {name} as its magnitude"),
+                &[Negative],
+                altered(Alteration::NotNegative),
+            ));
         }
         found.into_iter().for_each(|(kind, mistake, effects, op)| self.add(kind, mistake, self.on(effects), op));
     }
@@ -247,36 +400,62 @@ impl Maker<'_> {
         let mut variants = Vec::new();
         match op {
             Op::String(string) => {
-                for (index, (part, _)) in string.parts.iter().enumerate().filter(|(_, (part, end))| end.is_some() && part.constant().is_none()) {
+                for (index, (part, _)) in string
+                    .parts
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, (part, end))| end.is_some() && part.constant().is_none())
+                {
                     let mut trimmed = string.clone();
                     trimmed.parts[index] = (Value::call(Function::Trim, vec![part.clone()]), None);
-                    variants.push((format!("trims part {} in place of ending it at its delimiter", index + 1), Op::String(trimmed.clone())));
-                    trimmed.parts[index].0 = Value::call(Function::Trim, vec![part.clone(), Value::literal(&crate::syntax::ast::Literal::Text("TRAILING".into()))]);
-                    variants.push((format!("ends part {} at its last character and not at its delimiter", index + 1), Op::String(trimmed)));
+                    variants.push((
+                        format!("trims part {} in place of ending it at its delimiter", index + 1),
+                        Op::String(trimmed.clone()),
+                    ));
+                    trimmed.parts[index].0 = Value::call(
+                        Function::Trim,
+                        vec![part.clone(), Value::literal(&crate::syntax::ast::Literal::Text("TRAILING".into()))],
+                    );
+                    variants.push((
+                        format!("ends part {} at its last character and not at its delimiter", index + 1),
+                        Op::String(trimmed),
+                    ));
                 }
             }
             Op::Unstring(unstring) => {
                 for index in 0..unstring.delimiters.len() {
                     let mut changed = unstring.clone();
                     changed.delimiters[index].1 ^= true;
-                    variants.push((format!("mistakes what a repeated delimiter {} means", index + 1), Op::Unstring(changed)));
+                    variants.push((
+                        format!("mistakes what a repeated delimiter {} means", index + 1),
+                        Op::Unstring(changed),
+                    ));
                 }
             }
             Op::Inspect(inspect) => {
                 for index in 0..inspect.tallying.len() + inspect.replacing.len() {
                     for drops_limits in [false, true] {
                         let mut changed = inspect.clone();
-                        let Some(rule) = changed.tallying.iter_mut().chain(&mut changed.replacing).nth(index) else { continue };
+                        let Some(rule) = changed.tallying.iter_mut().chain(&mut changed.replacing).nth(index) else {
+                            continue;
+                        };
                         let is_changed = match (drops_limits, rule.mode) {
                             (true, _) => rule.before.take().or(rule.after.take()).is_some(),
                             (false, InspectMode::Converting) => false,
                             (false, mode) => {
-                                rule.mode = if mode == InspectMode::All { InspectMode::First } else { InspectMode::All };
+                                rule.mode =
+                                    if mode == InspectMode::All { InspectMode::First } else { InspectMode::All };
                                 true
                             }
                         };
-                        let mistake = if drops_limits { "ignores BEFORE or AFTER in" } else { "confuses ALL, LEADING and FIRST in" };
-                        variants.extend(is_changed.then(|| (format!("{mistake} phrase {}", index + 1), Op::Inspect(changed))));
+                        let mistake = if drops_limits {
+                            "ignores BEFORE or AFTER in"
+                        } else {
+                            "confuses ALL, LEADING and FIRST in"
+                        };
+                        variants.extend(
+                            is_changed.then(|| (format!("{mistake} phrase {}", index + 1), Op::Inspect(changed))),
+                        );
                     }
                 }
             }
@@ -295,38 +474,89 @@ fn check_mistakes(check: &Check, is_one_of_many: bool) -> Vec<(MutantKind, Strin
     let (relation, right) = match &check.test {
         Test::Numbers(relation, right) | Test::Texts(relation, right) => (*relation, right),
         Test::Class(class) => {
-            let narrower = |keeps: fn(u8) -> bool| Check { test: Test::Class(Class::of(|byte| class.contains(byte) && keeps(byte))), ..check.clone() };
+            let narrower = |keeps: fn(u8) -> bool| Check {
+                test: Test::Class(Class::of(|byte| class.contains(byte) && keeps(byte))),
+                ..check.clone()
+            };
             let mut mistakes = Vec::new();
             if class.contains(b'a') && class.contains(b'A') {
-                mistakes.push((MutantKind::ClassTest, "refuses small letters".into(), Side::OtherCase, narrower(|byte| !byte.is_ascii_lowercase())));
+                mistakes.push((
+                    MutantKind::ClassTest,
+                    "refuses small letters".into(),
+                    Side::OtherCase,
+                    narrower(|byte| !byte.is_ascii_lowercase()),
+                ));
             }
-            if *class == Class::Numeric && check.left.place().is_some_and(|place| place.length > 1 && place.format.number().is_none_or(|format| !format.signed && format.is_zoned())) {
-                let wider = |extra: &'static [u8]| Check { test: Test::Class(Class::of(|byte| byte.is_ascii_digit() || extra.contains(&byte))), ..check.clone() };
-                mistakes.push((MutantKind::ClassTest, "takes spaces as digits".into(), Side::OtherSpacing, wider(b" ")));
-                mistakes.push((MutantKind::ClassTest, "takes a sign as a digit".into(), Side::FarBelowZero, wider(b"+-")));
+            if *class == Class::Numeric
+                && check.left.place().is_some_and(|place| {
+                    place.length > 1 && place.format.number().is_none_or(|format| !format.signed && format.is_zoned())
+                })
+            {
+                let wider = |extra: &'static [u8]| Check {
+                    test: Test::Class(Class::of(|byte| byte.is_ascii_digit() || extra.contains(&byte))),
+                    ..check.clone()
+                };
+                mistakes.push((
+                    MutantKind::ClassTest,
+                    "takes spaces as digits".into(),
+                    Side::OtherSpacing,
+                    wider(b" "),
+                ));
+                mistakes.push((
+                    MutantKind::ClassTest,
+                    "takes a sign as a digit".into(),
+                    Side::FarBelowZero,
+                    wider(b"+-"),
+                ));
             }
             return mistakes;
         }
     };
-    let with = |relation, right| Check { test: if matches!(check.test, Test::Numbers(..)) { Test::Numbers(relation, right) } else { Test::Texts(relation, right) }, ..check.clone() };
+    let with = |relation, right| Check {
+        test: if matches!(check.test, Test::Numbers(..)) {
+            Test::Numbers(relation, right)
+        } else {
+            Test::Texts(relation, right)
+        },
+        ..check.clone()
+    };
     let other = match relation {
         Relation::Less => Relation::LessOrEqual,
         Relation::LessOrEqual => Relation::Less,
         Relation::Greater => Relation::GreaterOrEqual,
         Relation::GreaterOrEqual => Relation::Greater,
         Relation::Equal if is_one_of_many => {
-            let shown = right.constant().map(|constant| constant.format.as_ref().unwrap_or(&Format::TEXT).show(&constant.bytes)).unwrap_or_default();
+            let shown = right
+                .constant()
+                .map(|constant| constant.format.as_ref().unwrap_or(&Format::TEXT).show(&constant.bytes))
+                .unwrap_or_default();
             let never = Check { left: right.clone(), ..with(Relation::NotEqual, right.clone()) };
             return vec![(MutantKind::DroppedValue, format!("leaves out the value {shown}"), Side::Equal, never)];
         }
         _ => return Vec::new(),
     };
-    let mut mistakes = vec![(MutantKind::Boundary, format!("has {other} in place of {relation}"), Side::Equal, with(other, right.clone()))];
+    let mut mistakes = vec![(
+        MutantKind::Boundary,
+        format!("has {other} in place of {relation}"),
+        Side::Equal,
+        with(other, right.clone()),
+    )];
     if let (Test::Numbers(..), Some(limit)) = (&check.test, right.constant_number()) {
-        let (step, side) = if matches!(relation, Relation::Greater | Relation::LessOrEqual) { (1, Side::JustAbove) } else { (-1, Side::JustBelow) };
+        let (step, side) = if matches!(relation, Relation::Greater | Relation::LessOrEqual) {
+            (1, Side::JustAbove)
+        } else {
+            (-1, Side::JustBelow)
+        };
         let scale = decimals(&check.left).max(limit.scale());
         let moved = limit.add(&Decimal::new(step, scale));
-        mistakes.extend((scale < 10).then(|| (MutantKind::WrongConstant, format!("has {moved} in place of {limit}"), side, with(relation, Value::number(&moved)))));
+        mistakes.extend((scale < 10).then(|| {
+            (
+                MutantKind::WrongConstant,
+                format!("has {moved} in place of {limit}"),
+                side,
+                with(relation, Value::number(&moved)),
+            )
+        }));
     }
     mistakes
 }
@@ -348,9 +578,20 @@ fn decimals(value: &Value) -> i32 {
         Value::Binary(left, Operator::Add | Operator::Subtract, right) => decimals(left).max(decimals(right)),
         Value::Binary(left, Operator::Multiply, right) => (decimals(left) + decimals(right)).min(ENDLESS),
         Value::Function(call) => match call.function {
-            Function::Abs | Function::Max | Function::Min | Function::Mod | Function::Rem | Function::Sum => call.arguments.iter().map(decimals).max().unwrap_or(0),
-            Function::Integer | Function::IntegerPart | Function::IntegerOfDate | Function::IntegerOfDay | Function::DateOfInteger
-            | Function::DayOfInteger | Function::Length | Function::Ord | Function::TestDate | Function::TestNumval | Function::TestNumvalC => 0,
+            Function::Abs | Function::Max | Function::Min | Function::Mod | Function::Rem | Function::Sum => {
+                call.arguments.iter().map(decimals).max().unwrap_or(0)
+            }
+            Function::Integer
+            | Function::IntegerPart
+            | Function::IntegerOfDate
+            | Function::IntegerOfDay
+            | Function::DateOfInteger
+            | Function::DayOfInteger
+            | Function::Length
+            | Function::Ord
+            | Function::TestDate
+            | Function::TestNumval
+            | Function::TestNumvalC => 0,
             _ => ENDLESS,
         },
         Value::Length(_) | Value::Address(_) => 0,
@@ -364,7 +605,9 @@ fn replaced(value: &Value, index: &mut usize, new: &Value) -> Value {
     *index = index.wrapping_sub(1);
     match value {
         _ if is_target => new.clone(),
-        Value::Binary(left, operator, right) => Value::binary(replaced(left, index, new), *operator, replaced(right, index, new)),
+        Value::Binary(left, operator, right) => {
+            Value::binary(replaced(left, index, new), *operator, replaced(right, index, new))
+        }
         Value::Altered(inner, alteration) => Value::Altered(Box::new(replaced(inner, index, new)), *alteration),
         Value::Function(call) => {
             let arguments = call.arguments.iter().map(|argument| replaced(argument, index, new)).collect();

@@ -61,7 +61,14 @@ impl Paths {
         let share = (MAX_PATHS / program.outcomes.len().max(1)).max(1);
         let to = |outcome: OutcomeId| {
             let decision = &program.decisions[program.outcomes[outcome].decision];
-            let mut walk = Walk { program, callers: &callers, found: Vec::new(), visiting: Vec::new(), limit: share + 1, steps_left: share * 200 };
+            let mut walk = Walk {
+                program,
+                callers: &callers,
+                found: Vec::new(),
+                visiting: Vec::new(),
+                limit: share + 1,
+                steps_left: share * 200,
+            };
             walk.up(program.statements[decision.statement].paragraph, guards(program, Some(outcome)));
             let is_cut = walk.found.len() > share || walk.steps_left == 0;
             walk.found.truncate(share);
@@ -85,18 +92,32 @@ fn callers(program: &Program) -> Vec<Vec<Option<StatementId>>> {
         known.extend((!known.contains(&from)).then_some(from));
     };
     add(program.modules[0].entries[0].start, None);
-    let performs: FxHashSet<_> = program.code.iter().filter_map(|each| if let Op::Perform(procedure) = each.op { Some(procedure) } else { None }).collect();
+    let performs: FxHashSet<_> = program
+        .code
+        .iter()
+        .filter_map(|each| if let Op::Perform(procedure) = each.op { Some(procedure) } else { None })
+        .collect();
     for (at, instruction) in program.code.iter().enumerate().filter(|(at, _)| reached[*at]) {
         let targets = match &instruction.op {
             Op::Perform(procedure) => vec![procedure.start],
             Op::Jump(target) | Op::Alter { target, .. } => vec![*target],
             Op::Select { targets, .. } => targets.clone(),
             Op::File(op) => op.declaratives.iter().map(|(_, procedure)| procedure.start).collect(),
-            Op::Call { program: name, .. } => name.constant().and_then(|name| program.entry_point(&name.bytes)).map(|(_, entry)| entry.start).into_iter().collect(),
-            Op::Leave(paragraph) if reached[at + 1] && !performs.iter().any(|each| each.last == *paragraph) => vec![at + 1],
+            Op::Call { program: name, .. } => name
+                .constant()
+                .and_then(|name| program.entry_point(&name.bytes))
+                .map(|(_, entry)| entry.start)
+                .into_iter()
+                .collect(),
+            Op::Leave(paragraph) if reached[at + 1] && !performs.iter().any(|each| each.last == *paragraph) => {
+                vec![at + 1]
+            }
             _ => Vec::new(),
         };
-        targets.into_iter().filter(|&target| matches!(program.code[target].op, Op::Enter(_))).for_each(|target| add(target, Some(instruction.statement)));
+        targets
+            .into_iter()
+            .filter(|&target| matches!(program.code[target].op, Op::Enter(_)))
+            .for_each(|target| add(target, Some(instruction.statement)));
     }
     callers
 }
@@ -113,16 +134,24 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn up(&mut self, paragraph: ParagraphId, inner: Vec<OutcomeId>) {
         const MAX_DEPTH: usize = 500;
-        if self.visiting.contains(&paragraph) || self.found.len() >= self.limit || self.steps_left == 0 || self.visiting.len() > MAX_DEPTH {
+        if self.visiting.contains(&paragraph)
+            || self.found.len() >= self.limit
+            || self.steps_left == 0
+            || self.visiting.len() > MAX_DEPTH
+        {
             return;
         }
         self.steps_left -= 1;
         self.visiting.push(paragraph);
         for caller in &self.callers[paragraph] {
             match caller.map(|statement| &self.program.statements[statement]) {
-                Some(statement) => self.up(statement.paragraph, [inner.clone(), guards(self.program, statement.guard)].concat()),
+                Some(statement) => {
+                    self.up(statement.paragraph, [inner.clone(), guards(self.program, statement.guard)].concat())
+                }
                 None => {
-                    let is_shown = |outcome: &&OutcomeId| self.program.decisions[self.program.outcomes[**outcome].decision].counts();
+                    let is_shown = |outcome: &&OutcomeId| {
+                        self.program.decisions[self.program.outcomes[**outcome].decision].counts()
+                    };
                     let path: Path = inner.iter().rev().filter(is_shown).copied().collect();
                     self.found.extend((!self.found.contains(&path)).then_some(path));
                 }

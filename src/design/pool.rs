@@ -83,13 +83,22 @@ pub fn digest(run: &Run, scenario: &Scenario) -> u64 {
         End::Abend(_) => -1,
         _ => -2,
     };
-    // Under an injected fault, only whether the run fails is compared.
-    if scenario.fault.is_some() { u64::from(matches!(end, 0 | 4)) } else { FxBuildHasher.hash_one((&run.outcome.outputs, end)) }
+    if scenario.fault.is_some() {
+        u64::from(run.outcome.fails())
+    } else {
+        FxBuildHasher.hash_one((&run.outcome.outputs, end))
+    }
 }
 
 impl<'p> Lab<'p> {
     pub fn new(program: &'p Program) -> Self {
-        Self { program, domain: Domain::new(program), sites: Sites::new(program), steps_per_record: 3000, always_doubtful: FxHashSet::default() }
+        Self {
+            program,
+            domain: Domain::new(program),
+            sites: Sites::new(program),
+            steps_per_record: 3000,
+            always_doubtful: FxHashSet::default(),
+        }
     }
 
     pub fn step_limit(&self, scenario: &Scenario) -> u64 {
@@ -98,7 +107,9 @@ impl<'p> Lab<'p> {
 
     /// What a run costs beside its instructions.
     fn overhead(&self, scenario: &Scenario) -> u64 {
-        40 + self.program.image.len() as u64 / 256 + self.program.code.len() as u64 / 16 + scenario.record_count() as u64 * 6
+        40 + self.program.image.len() as u64 / 256
+            + self.program.code.len() as u64 / 16
+            + scenario.record_count() as u64 * 6
     }
 
     pub fn observe(&self, scenario: Scenario, work: &mut u64) -> (Trial, Run) {
@@ -141,17 +152,25 @@ impl<'p> Lab<'p> {
                 }
                 return;
             }
-            let repaired = (is_new && run.doubtful.is_some()).then(|| Steering::new(&self.domain, &trial.scenario, run.steps + 1));
+            let repaired =
+                (is_new && run.doubtful.is_some()).then(|| Steering::new(&self.domain, &trial.scenario, run.steps + 1));
             harvest.work += repaired.as_ref().map_or(0, |steering| steering.work);
             let repaired = repaired.and_then(|steering| steering.repaired(random));
-            harvest.stuck.extend(run.stuck.filter(|&(stuck, at)| is_new || !pool.knows(stuck, at)).map(|(stuck, at)| (stuck, at, trial)));
+            harvest.stuck.extend(
+                run.stuck.filter(|&(stuck, at)| is_new || !pool.knows(stuck, at)).map(|(stuck, at)| (stuck, at, trial)),
+            );
             let Some(next) = repaired else { return };
             scenario = next;
         }
     }
 
     /// Drops the records that the scenario can do without.
-    pub fn smallest(&self, mut best: Trial, work: &mut u64, mut still_good: impl FnMut(&Trial, &mut u64) -> bool) -> Trial {
+    pub fn smallest(
+        &self,
+        mut best: Trial,
+        work: &mut u64,
+        mut still_good: impl FnMut(&Trial, &mut u64) -> bool,
+    ) -> Trial {
         let budget = *work + 20_000 + best.steps * 4;
         for input in self.domain.inputs.iter().filter(|input| !input.is_single()) {
             let mut chunk = best.scenario.records(input.channel()).len().div_ceil(2);
@@ -159,7 +178,10 @@ impl<'p> Lab<'p> {
                 let mut end = best.scenario.records(input.channel()).len();
                 while end >= chunk && *work < budget {
                     let mut smaller = best.scenario.clone();
-                    smaller.inputs.entry(input.channel().clone()).and_modify(|records| drop(records.drain(end - chunk..end)));
+                    smaller
+                        .inputs
+                        .entry(input.channel().clone())
+                        .and_modify(|records| drop(records.drain(end - chunk..end)));
                     best = self.trial(smaller, work).filter(|trial| still_good(trial, work)).unwrap_or(best);
                     end -= chunk;
                 }
@@ -181,7 +203,16 @@ impl<'p> Lab<'p> {
 impl Pool {
     pub fn new(lab: &Lab) -> Self {
         let (entries, pairs, hazards, unmodelled) = Default::default();
-        Self { entries, seen: lab.sites.none(), pairs, hazards, seen_in_hazards: lab.sites.none(), unmodelled, tier: Tier::Regular, work: 0 }
+        Self {
+            entries,
+            seen: lab.sites.none(),
+            pairs,
+            hazards,
+            seen_in_hazards: lab.sites.none(),
+            unmodelled,
+            tier: Tier::Regular,
+            work: 0,
+        }
     }
 
     fn knows(&self, stuck: Stuck, at: usize) -> bool {
@@ -197,7 +228,9 @@ impl Pool {
         self.work += harvest.work;
         harvest.trials.into_iter().for_each(|trial| self.admit(lab, trial));
         for (stuck, at, trial) in harvest.stuck {
-            let is_smaller = |known: Option<&Trial>| known.is_none_or(|known| known.scenario.record_count() > trial.scenario.record_count());
+            let is_smaller = |known: Option<&Trial>| {
+                known.is_none_or(|known| known.scenario.record_count() > trial.scenario.record_count())
+            };
             match stuck {
                 _ if lab.tier(&trial.scenario) != Tier::Regular => {}
                 Stuck::Hazard(hazard) => {

@@ -30,7 +30,9 @@ impl Domain<'_> {
                 input.advance_keys(&mut record, index as i64);
                 record
             };
-            scenario.inputs.insert(input.channel().clone(), (0..if input.is_single() { 1 } else { count }).map(record).collect());
+            scenario
+                .inputs
+                .insert(input.channel().clone(), (0..if input.is_single() { 1 } else { count }).map(record).collect());
         }
         scenario
     }
@@ -54,7 +56,9 @@ impl Domain<'_> {
     }
 
     pub fn change_field(&self, scenario: &mut Scenario, input: &Input, random: &mut Random) {
-        let Some(records) = scenario.inputs.get_mut(input.channel()).filter(|records| !records.is_empty()) else { return };
+        let Some(records) = scenario.inputs.get_mut(input.channel()).filter(|records| !records.is_empty()) else {
+            return;
+        };
         let index = random.random_range(0..records.len());
         let record = &mut records[index];
         *record = input.padded(record);
@@ -74,7 +78,9 @@ impl Domain<'_> {
         let relatives: Vec<_> = relatives.filter(|(_, other)| other.family == key.family).collect();
         let Some(&(from, from_key)) = relatives.choose(random) else { return };
         let Some(source) = scenario.records(from.channel()).choose(random).cloned() else { return };
-        let Some(records) = scenario.inputs.get_mut(input.channel()).filter(|records| !records.is_empty()) else { return };
+        let Some(records) = scenario.inputs.get_mut(input.channel()).filter(|records| !records.is_empty()) else {
+            return;
+        };
         let index = random.random_range(0..records.len());
         copy_key((from, from_key, &source), input, key, &mut records[index]);
         input.advance(&mut records[index], &key.range, [0, 0, 0, 1, -1][random.random_range(0..5)]);
@@ -96,7 +102,11 @@ impl Domain<'_> {
         };
         if let Some(neighbour) = neighbour.filter(|_| random.random_ratio(3, 4)) {
             input.keys.iter().for_each(|key| copy_key((input, key, &neighbour), input, key, &mut new));
-            input.keys.choose(random).into_iter().for_each(|key| input.advance(&mut new, &key.range, random.random_range(0..2)));
+            input
+                .keys
+                .choose(random)
+                .into_iter()
+                .for_each(|key| input.advance(&mut new, &key.range, random.random_range(0..2)));
         }
         records.insert(at, new);
     }
@@ -122,11 +132,24 @@ impl Domain<'_> {
         families.sort_unstable();
         families.dedup();
         for family in families {
-            let members = || self.inputs.iter().flat_map(|input| input.keys.iter().filter(|key| key.family == family).map(move |key| (input, key)));
-            let is_code = |(input, key): (&Input, &KeyField)| input.fields.iter().any(|field| field.overlaps(&key.range) && input.profile(field).codes.len() > 1);
-            let held = members().flat_map(|(input, key)| first.records(input.channel()).iter().map(move |record| (input, key, record)));
-            let Some(top) = held.max_by_key(|(_, key, record)| record.get(key.range.clone())).filter(|_| !members().any(is_code)) else { continue };
-            let values = members().flat_map(|(input, key)| second.records(input.channel()).iter().filter_map(|record| record.get(key.range.clone())));
+            let members = || {
+                self.inputs
+                    .iter()
+                    .flat_map(|input| input.keys.iter().filter(|key| key.family == family).map(move |key| (input, key)))
+            };
+            let is_code = |(input, key): (&Input, &KeyField)| {
+                input.fields.iter().any(|field| field.overlaps(&key.range) && input.profile(field).codes.len() > 1)
+            };
+            let held = members()
+                .flat_map(|(input, key)| first.records(input.channel()).iter().map(move |record| (input, key, record)));
+            let Some(top) =
+                held.max_by_key(|(_, key, record)| record.get(key.range.clone())).filter(|_| !members().any(is_code))
+            else {
+                continue;
+            };
+            let values = members().flat_map(|(input, key)| {
+                second.records(input.channel()).iter().filter_map(|record| record.get(key.range.clone()))
+            });
             let mut values: Vec<_> = values.map(<[u8]>::to_vec).collect();
             values.sort();
             values.dedup();
@@ -161,10 +184,14 @@ impl Input<'_> {
 
 /// Copies a key into a record, by value where the two are numbers of different formats.
 fn copy_key((from, from_key, source): (&Input, &KeyField, &Record), to: &Input, key: &KeyField, record: &mut [u8]) {
-    let Some((source, target)) = source.get(from_key.range.clone()).zip(record.get_mut(key.range.clone())) else { return };
+    let Some((source, target)) = source.get(from_key.range.clone()).zip(record.get_mut(key.range.clone())) else {
+        return;
+    };
     let group = crate::data::Format::Group;
     match from.field_at(from_key).zip(to.field_at(key)) {
-        Some((from, to)) if from.format != to.format && from.format.value(source).is_some() => convert(source, &from.format, target, &to.format),
+        Some((from, to)) if from.format != to.format && from.format.value(source).is_some() => {
+            convert(source, &from.format, target, &to.format)
+        }
         _ => convert(source, &group, target, &group),
     }
 }

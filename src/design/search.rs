@@ -50,10 +50,18 @@ impl<'p> Search<'p> {
     }
 
     /// Runs jobs in parallel, each with its own seed.
-    pub fn each<J: Send, T: Send>(&mut self, jobs: Vec<J>, work: impl Fn(&Shared, J, &mut Random) -> T + Sync) -> Vec<T> {
+    pub fn each<J: Send, T: Send>(
+        &mut self,
+        jobs: Vec<J>,
+        work: impl Fn(&Shared, J, &mut Random) -> T + Sync,
+    ) -> Vec<T> {
         let seeded: Vec<_> = jobs.into_iter().map(|job| (job, self.random.random::<u64>())).collect();
         let shared = Shared { lab: &self.lab, pool: &self.pool, possible: &self.possible, attempts: &self.attempts };
-        seeded.into_par_iter().with_max_len(1).map(|(job, seed)| work(&shared, job, &mut Random::seed_from_u64(seed))).collect()
+        seeded
+            .into_par_iter()
+            .with_max_len(1)
+            .map(|(job, seed)| work(&shared, job, &mut Random::seed_from_u64(seed)))
+            .collect()
     }
 
     pub fn batch<J: Send>(&mut self, jobs: Vec<J>, work: impl Fn(&Shared, J, &mut Harvest, &mut Random) + Sync) {
@@ -73,7 +81,9 @@ impl<'p> Search<'p> {
     }
 
     pub fn consider_all(&mut self, scenarios: Vec<Scenario>) {
-        self.batch(scenarios, |shared, scenario, harvest, random| shared.lab.consider(scenario, shared.pool, harvest, random));
+        self.batch(scenarios, |shared, scenario, harvest, random| {
+            shared.lab.consider(scenario, shared.pool, harvest, random)
+        });
     }
 
     /// Learns from a few ordinary scenarios how long a record may take, and starts the pool with more of them.
@@ -84,26 +94,34 @@ impl<'p> Search<'p> {
             self.lab.domain.settle(&mut scenario);
             let mut run = self.lab.observe(scenario.clone(), &mut self.pool.work).1;
             let usual = self.lab.steps_per_record;
-            while matches!(run.stuck, Some((Stuck::OutOfSteps, _))) && self.lab.steps_per_record < MAX_STEPS_PER_RECORD / 30 {
+            while matches!(run.stuck, Some((Stuck::OutOfSteps, _)))
+                && self.lab.steps_per_record < MAX_STEPS_PER_RECORD / 30
+            {
                 self.lab.steps_per_record *= 10;
                 run = self.lab.observe(scenario.clone(), &mut self.pool.work).1;
             }
             self.lab.steps_per_record = if run.stuck.is_some() { usual } else { usual.max(run.steps) };
-            let has_input_cause = || Steering::new(&self.lab.domain, &scenario, run.steps + 1).repaired(&mut self.random.clone()).is_some();
+            let has_input_cause = || {
+                Steering::new(&self.lab.domain, &scenario, run.steps + 1).repaired(&mut self.random.clone()).is_some()
+            };
             if let Some(at) = run.doubtful.filter(|_| !has_input_cause()) {
                 self.lab.always_doubtful.insert(at);
             }
         }
         let mut named = Vec::new();
         for (count, purpose) in [(1, "one ordinary record"), (0, "every input is empty")] {
-            let trial = (0..20).find_map(|_| self.lab.trial(self.lab.domain.ordinary(count, &mut self.random), &mut self.pool.work));
+            let trial = (0..20)
+                .find_map(|_| self.lab.trial(self.lab.domain.ordinary(count, &mut self.random), &mut self.pool.work));
             let trial = trial.filter(|_| count == 1 || self.lab.domain.inputs.iter().any(|input| !input.is_single()));
             named.extend(trial.map(|trial| (self.pool.add(trial, Tier::Regular, true), purpose.to_owned())));
         }
         for (name, scenario) in given {
             let mut scenario = scenario.clone();
             if !self.lab.domain.settle(&mut scenario) {
-                return Err(blocked(format!("scenario {name} has a record that its file cannot hold"), "remove control characters, and check the date"));
+                return Err(blocked(
+                    format!("scenario {name} has a record that its file cannot hold"),
+                    "remove control characters, and check the date",
+                ));
             }
             let trial = self.lab.observe(scenario, &mut self.pool.work).0;
             let tier = self.lab.tier(&trial.scenario);
@@ -124,7 +142,9 @@ impl<'p> Search<'p> {
             self.pool.entries.truncate(kept.0);
             std::mem::replace(&mut self.pool.seen, kept.1)
         };
-        let left = |search: &Self| open(search).into_iter().filter(|&feature| !reached_by_faults.has(search.lab.sites.bit(feature))).count();
+        let left = |search: &Self| {
+            open(search).into_iter().filter(|&feature| !reached_by_faults.has(search.lab.sites.bit(feature))).count()
+        };
         self.pool.tier = asked_for;
         for round in 0..MAX_SUPPLEMENTS {
             let (before, first) = (left(self), self.pool.entries.len());
@@ -159,7 +179,9 @@ impl<'p> Search<'p> {
             self.batch(vec![(); BATCH], |shared, (), harvest, random| {
                 while harvest.work < share {
                     let varied = match shared.pick(random).zip(shared.pick(random)) {
-                        Some((first, second)) => shared.lab.domain.vary(&first.trial.scenario, &second.trial.scenario, random),
+                        Some((first, second)) => {
+                            shared.lab.domain.vary(&first.trial.scenario, &second.trial.scenario, random)
+                        }
                         None => shared.lab.domain.ordinary(random.random_range(1..4), random),
                     };
                     harvest.work += 20;
@@ -186,7 +208,8 @@ impl<'p> Search<'p> {
         self.pool.tier = self.pool.tier.max(Tier::Irregular);
         self.attempts.clear();
         let end = self.pool.work + work;
-        let primary: Vec<_> = (0..self.pool.entries.len()).filter(|&index| self.pool.entries[index].is_primary).collect();
+        let primary: Vec<_> =
+            (0..self.pool.entries.len()).filter(|&index| self.pool.entries[index].is_primary).collect();
         for chunk in primary.chunks(BATCH) {
             if self.pool.work < end {
                 self.batch(chunk.to_vec(), |shared, index, harvest, random| shared.expand(index, harvest, random));
@@ -203,7 +226,9 @@ impl<'p> Search<'p> {
         let mut jobs = Vec::new();
         for (at, instruction) in program.code.iter().enumerate() {
             let crate::program::ir::Op::File(op) = &instruction.op else { continue };
-            let Some(dataset) = program.files[op.file].dataset.map(|dataset| &program.datasets[dataset]) else { continue };
+            let Some(dataset) = program.files[op.file].dataset.map(|dataset| &program.datasets[dataset]) else {
+                continue;
+            };
             let Channel::File(file) = &dataset.channel else { continue };
             let operations: &[_] = match op.action {
                 crate::program::ir::FileAction::Open(_) if dataset.is_input => &[Find, Open],
@@ -213,27 +238,61 @@ impl<'p> Search<'p> {
                 _ => &[Write],
             };
             let reached = self.lab.sites.bit(Feature::At(at, super::features::Effect::Ran));
-            let bases = self.pool.entries.iter().filter(|entry| entry.is_primary && entry.trial.found.has(reached)).take(8);
+            let bases =
+                self.pool.entries.iter().filter(|entry| entry.is_primary && entry.trial.found.has(reached)).take(8);
             for (base, &operation) in bases.flat_map(|base| operations.iter().map(move |operation| (base, operation))) {
-                jobs.push(Scenario { fault: Some(IoFault { file: file.clone(), operation }), ..base.trial.scenario.clone() });
+                jobs.push(Scenario {
+                    fault: Some(IoFault { file: file.clone(), operation }),
+                    ..base.trial.scenario.clone()
+                });
             }
         }
         self.consider_all(jobs);
+    }
+
+    /// Adds, for each file, a fault on which the COBOL fails even without a handler: a Java that swallows it must show.
+    pub fn add_fatal_faults(&mut self, chosen: &mut Vec<usize>) {
+        for spec in self.lab.program.file_specs() {
+            let fault = Some(IoFault {
+                operation: if spec.is_input { IoOperation::Find } else { IoOperation::Write },
+                file: spec.dd,
+            });
+            let trials = || chosen.iter().map(|&index| &self.pool.entries[index].trial);
+            let small =
+                trials().filter(|trial| trial.scenario.fault.is_none() && trial.scenario.record_count() < 40).take(12);
+            let faulted = small.filter_map(|base| {
+                let fails = |scenario| self.lab.observe(scenario, &mut 0);
+                let ((_, plain), (trial, run)) =
+                    (fails(base.scenario.clone()), fails(Scenario { fault: fault.clone(), ..base.scenario.clone() }));
+                (!plain.outcome.fails() && run.outcome.fails() && run.stuck.is_none()).then_some(trial)
+            });
+            if let Some(trial) = faulted.take(usize::from(trials().all(|trial| trial.scenario.fault != fault))).last() {
+                chosen.push(self.pool.add(trial, Tier::Faulted, false));
+            }
+        }
     }
 
     /// Hands features that steering has missed to Z3, each from the smallest scenario that can aim at it.
     pub fn ask_z3(&mut self, features: &[Feature], mut queries: usize) -> Result<()> {
         for &feature in features {
             let sites = &self.lab.sites;
-            let is_near = |entry: &&Entry| entry.tier == Tier::Regular && entry.is_primary && entry.trial.found.touches(sites.bit(feature));
+            let is_near = |entry: &&Entry| {
+                entry.tier == Tier::Regular && entry.is_primary && entry.trial.found.touches(sites.bit(feature))
+            };
             let mut bases: Vec<_> = self.pool.entries.iter().filter(is_near).map(|entry| entry.trial.clone()).collect();
             bases.sort_by_key(|trial| trial.steps);
-            for base in bases.first().into_iter().chain(bases.get(1..).and_then(|others| others.choose(&mut self.random))) {
+            for base in
+                bases.first().into_iter().chain(bases.get(1..).and_then(|others| others.choose(&mut self.random)))
+            {
                 if queries == 0 || !self.is_wanted(feature) {
                     break;
                 }
                 let mut steering = Steering::new(&self.lab.domain, &base.scenario, base.steps + 1);
-                let Some(event) = (0..steering.trace.events.len()).rfind(|&event| steering.features(event).contains(&feature)) else { continue };
+                let Some(event) =
+                    (0..steering.trace.events.len()).rfind(|&event| steering.features(event).contains(&feature))
+                else {
+                    continue;
+                };
                 let asked = self.z3.queries;
                 let solved = steering.toward_with_z3(event, feature, &mut self.z3, &mut self.random)?;
                 queries -= self.z3.queries - asked;
@@ -256,7 +315,9 @@ impl Shared<'_> {
     /// A kept scenario. Quick ones, and those that showed a feature, are taken more often.
     pub fn pick(&self, random: &mut Random) -> Option<&Entry> {
         let some = (0..3).filter_map(|_| self.pool.entries.choose(random));
-        some.min_by_key(|entry| (entry.tier != self.pool.tier, entry.trial.scenario.record_count() > 64, !entry.is_primary))
+        some.min_by_key(|entry| {
+            (entry.tier != self.pool.tier, entry.trial.scenario.record_count() > 64, !entry.is_primary)
+        })
     }
 
     /// Steers one scenario to the features that are missing, and to the other side of each of its checks.
@@ -268,11 +329,18 @@ impl Shared<'_> {
         let is_missing = |feature: Feature| {
             let bit = self.lab.sites.bit(feature);
             let limit = MAX_ATTEMPTS + if is_long { 3 } else { 0 };
-            self.possible.has(bit) && !self.pool.seen.has(bit) && self.attempts.get(&bit).is_none_or(|&made| made < limit)
+            self.possible.has(bit)
+                && !self.pool.seen.has(bit)
+                && self.attempts.get(&bit).is_none_or(|&made| made < limit)
         };
         let events = steering.representative_events(random);
-        let mut aims: Vec<_> = events.iter().flat_map(|&event| steering.features(event).into_iter().map(move |feature| (event, feature))).collect();
-        aims.retain(|&(_, feature)| is_missing(feature) && (self.pool.tier == Tier::Regular || matches!(feature, Feature::Check(..))));
+        let mut aims: Vec<_> = events
+            .iter()
+            .flat_map(|&event| steering.features(event).into_iter().map(move |feature| (event, feature)))
+            .collect();
+        aims.retain(|&(_, feature)| {
+            is_missing(feature) && (self.pool.tier == Tier::Regular || matches!(feature, Feature::Check(..)))
+        });
         let missing = aims.len();
         aims.extend(events.iter().filter_map(|&event| Some((event, steering.opposite(event, random)?))));
         for (index, (event, feature)) in aims.into_iter().enumerate() {

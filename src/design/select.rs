@@ -13,7 +13,13 @@ const MAX_PACKED_RECORDS: usize = 30;
 
 impl Search<'_> {
     /// The indexes of the chosen entries. `killers` is changed to name only those.
-    pub fn select(&mut self, required: &[usize], mutants: &[Mutant], killers: &mut [Option<usize>], variety: usize) -> Vec<usize> {
+    pub fn select(
+        &mut self,
+        required: &[usize],
+        mutants: &[Mutant],
+        killers: &mut [Option<usize>],
+        variety: usize,
+    ) -> Vec<usize> {
         let mut chosen = required.to_vec();
         self.cover_features(&mut chosen);
         self.cover_mutants(&mut chosen, mutants, killers);
@@ -31,11 +37,17 @@ impl Search<'_> {
         for tier in [Tier::Regular, Tier::Irregular, Tier::Faulted] {
             let gain = |covered: &super::features::FeatureSet, index: usize| {
                 let trial = &entries[index].trial;
-                let new = covered.missing(&trial.found).filter(|&bit| tier == Tier::Regular || self.lab.sites.is_coverage(bit)).count();
+                let new = covered
+                    .missing(&trial.found)
+                    .filter(|&bit| tier == Tier::Regular || self.lab.sites.is_coverage(bit))
+                    .count();
                 (new * 10_000).div_ceil(trial.scenario.record_count() + 20)
             };
-            let candidates = (0..entries.len()).filter(|&index| entries[index].tier == tier && entries[index].is_primary);
-            greedily(candidates, usize::MAX, chosen, &mut covered, gain, |covered, index| covered.add_all(&entries[index].trial.found));
+            let candidates =
+                (0..entries.len()).filter(|&index| entries[index].tier == tier && entries[index].is_primary);
+            greedily(candidates, usize::MAX, chosen, &mut covered, gain, |covered, index| {
+                covered.add_all(&entries[index].trial.found)
+            });
         }
     }
 
@@ -43,11 +55,19 @@ impl Search<'_> {
     fn cover_mutants(&mut self, chosen: &mut Vec<usize>, mutants: &[Mutant], killers: &mut [Option<usize>]) {
         let mut by_cost = chosen.clone();
         by_cost.sort_by_key(|&index| self.pool.entries[index].trial.steps);
-        let jobs = killers.iter().enumerate().filter(|(_, killer)| killer.is_some_and(|killer| !chosen.contains(&killer))).map(|(index, _)| index).collect();
+        let jobs = killers
+            .iter()
+            .enumerate()
+            .filter(|(_, killer)| killer.is_some_and(|killer| !chosen.contains(&killer)))
+            .map(|(index, _)| index)
+            .collect();
         let found = self.each(jobs, |shared, index, _| {
             let trial = |entry: &usize| &shared.pool.entries[*entry].trial;
             let triggered = by_cost.iter().filter(|entry| shared.triggers(trial(entry), &mutants[index]));
-            (index, triggered.take(8).copied().find(|entry| shared.lab.kills(trial(entry), &mutants[index].patch, &mut 0)))
+            (
+                index,
+                triggered.take(8).copied().find(|entry| shared.lab.kills(trial(entry), &mutants[index].patch, &mut 0)),
+            )
         });
         for (index, replacement) in found {
             killers[index] = replacement.or(killers[index]);
@@ -66,16 +86,26 @@ impl Search<'_> {
             let kills: Vec<_> = (0..mutants.len()).filter(|&mutant| killers[mutant] == Some(index)).collect();
             let is_open = |pack: usize| {
                 let entry = &self.pool.entries[pack];
-                entry.tier == Tier::Regular && tier == Tier::Regular && entry.trial.scenario.record_count() + trial.scenario.record_count() <= MAX_PACKED_RECORDS
+                entry.tier == Tier::Regular
+                    && tier == Tier::Regular
+                    && entry.trial.scenario.record_count() + trial.scenario.record_count() <= MAX_PACKED_RECORDS
             };
             let open = packs.iter().enumerate().rev().filter(|(_, pack)| is_open(pack.0)).take(4);
-            let merged = open.flat_map(|pack| [(pack, false), (pack, true)]).find_map(|((position, (pack, bits, killed)), in_order)| {
-                let joined = self.lab.trial(self.lab.domain.joined(&self.pool.entries[*pack].trial.scenario, &trial.scenario, in_order), &mut 0)?;
-                let keeps = bits.iter().chain(&needed).all(|&bit| joined.found.has(bit))
-                    && self.lab.tier(&joined.scenario) == Tier::Regular
-                    && kills.iter().chain(killed).all(|&mutant| self.lab.kills(&joined, &mutants[mutant].patch, &mut 0));
-                keeps.then_some((position, joined))
-            });
+            let merged = open.flat_map(|pack| [(pack, false), (pack, true)]).find_map(
+                |((position, (pack, bits, killed)), in_order)| {
+                    let joined = self.lab.trial(
+                        self.lab.domain.joined(&self.pool.entries[*pack].trial.scenario, &trial.scenario, in_order),
+                        &mut 0,
+                    )?;
+                    let keeps = bits.iter().chain(&needed).all(|&bit| joined.found.has(bit))
+                        && self.lab.tier(&joined.scenario) == Tier::Regular
+                        && kills
+                            .iter()
+                            .chain(killed)
+                            .all(|&mutant| self.lab.kills(&joined, &mutants[mutant].patch, &mut 0));
+                    keeps.then_some((position, joined))
+                },
+            );
             match merged {
                 Some((position, joined)) => {
                     let pack = &mut packs[position];
@@ -96,7 +126,9 @@ impl Search<'_> {
         chosen.iter().for_each(|&index| _ = pairs.add(&entries[index].trial.found.windows));
         let candidates = (0..entries.len()).filter(|&index| entries[index].tier == Tier::Regular);
         let gain = |pairs: &Pairs, index: usize| pairs.count_new(&entries[index].trial.found.windows);
-        greedily(candidates, count, chosen, &mut pairs, gain, |pairs, index| _ = pairs.add(&entries[index].trial.found.windows));
+        greedily(candidates, count, chosen, &mut pairs, gain, |pairs, index| {
+            _ = pairs.add(&entries[index].trial.found.windows)
+        });
     }
 }
 

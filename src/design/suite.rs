@@ -77,10 +77,20 @@ impl Results {
             let is_reached = |set: &FeatureSet| set.has(sites.bit(Feature::At(at, Effect::Ran)));
             match &within_limit {
                 _ if any_in(&search.pool.seen) => Status::Open("the mistake never reached an output".into()),
-                _ if !any_in(&self.proofs.possible) => Status::Impossible(why_impossible(program, &self.proofs, is_reached(&self.proofs.possible), features[0], at)),
-                Some(limited) if !any_in(&limited.possible) => Status::BeyondLimit(format!("a total would need more than {} records", self.max_records)),
+                _ if !any_in(&self.proofs.possible) => Status::Impossible(why_impossible(
+                    program,
+                    &self.proofs,
+                    is_reached(&self.proofs.possible),
+                    features[0],
+                    at,
+                )),
+                Some(limited) if !any_in(&limited.possible) => {
+                    Status::BeyondLimit(format!("a total would need more than {} records", self.max_records))
+                }
                 _ if any_in(&search.pool.seen_in_hazards) => Status::OnlyInHazard,
-                _ if is_reached(&search.pool.seen) => Status::Open("the statement is reached, but no input was found that does this".into()),
+                _ if is_reached(&search.pool.seen) => {
+                    Status::Open("the statement is reached, but no input was found that does this".into())
+                }
                 _ => Status::Open(match program.statement_at(at).guard {
                     Some(guard) => format!("it needs an input for which {}", describe_outcome(program, guard)),
                     None => "no scenario reaches its paragraph".into(),
@@ -93,28 +103,54 @@ impl Results {
         for goal in &mut self.goals {
             let case = self.chosen.iter().position(|&index| entries[index].trial.found.has(sites.bit(goal.feature)));
             goal.status = case.map_or_else(|| unmet(&[goal.feature], goal.at), Status::Met);
-            case.into_iter().for_each(|case| purposes[case].push(format!("{} (line {})", goal.description, goal.span.line)));
+            case.into_iter()
+                .for_each(|case| purposes[case].push(format!("{} (line {})", goal.description, goal.span.line)));
         }
         // A boundary that the operands cannot have is no goal.
-        self.goals.retain(|goal| goal.subject.is_coverage() || goal.subject == Subject::FileStatus || !matches!(goal.status, Status::Impossible(_)));
+        self.goals.retain(|goal| {
+            goal.subject.is_coverage()
+                || goal.subject == Subject::FileStatus
+                || !matches!(goal.status, Status::Impossible(_))
+        });
         let mutants = self.mutants.into_iter().zip(&self.killers).map(|(mutant, killer)| {
             let any_in = |set: &FeatureSet| mutant.triggers.iter().any(|&trigger| set.has(sites.bit(trigger)));
             let status = match killer.and_then(|killer| case_of.get(&killer)) {
                 Some(&case) => {
-                    purposes[case].push(format!("exposes a translation that {} (line {})", mutant.mistake, program.statement_at(mutant.patch.at).span.line));
+                    purposes[case].push(format!(
+                        "exposes a translation that {} (line {})",
+                        mutant.mistake,
+                        program.statement_at(mutant.patch.at).span.line
+                    ));
                     Status::Met(case)
                 }
-                None if any_in(&search.pool.seen) && !any_in(&self.before_faults) => Status::Impossible("it shows only under an injected I/O fault, where outputs are not compared".into()),
+                None if any_in(&search.pool.seen) && !any_in(&self.before_faults) => Status::Impossible(
+                    "it shows only under an injected I/O fault, where outputs are not compared".into(),
+                ),
                 None => unmet(&mutant.triggers, mutant.patch.at),
             };
             (mutant, status)
         });
         let mutants = mutants.collect();
-        let mut cases: Vec<_> = self.chosen.iter().zip(purposes).map(|(&index, purpose)| (entries[index].trial.scenario.clone(), entries[index].tier, purpose)).collect();
-        cases.extend(unmodelled.values().map(|trial| (trial.scenario.clone(), Tier::Regular, vec!["reaches a statement that is not modelled".into()])));
-        let hazards = search.pool.hazards.iter().map(|(&(at, hazard), trial)| HazardCase { hazard, at, scenario: trial.scenario.clone() });
+        let mut cases: Vec<_> = self
+            .chosen
+            .iter()
+            .zip(purposes)
+            .map(|(&index, purpose)| (entries[index].trial.scenario.clone(), entries[index].tier, purpose))
+            .collect();
+        cases.extend(unmodelled.values().map(|trial| {
+            (trial.scenario.clone(), Tier::Regular, vec!["reaches a statement that is not modelled".into()])
+        }));
+        let hazards = search.pool.hazards.iter().map(|(&(at, hazard), trial)| HazardCase {
+            hazard,
+            at,
+            scenario: trial.scenario.clone(),
+        });
         Suite {
-            cases: cases.into_iter().zip(1..).map(|((scenario, tier, purpose), number)| case(number, scenario, tier, purpose)).collect(),
+            cases: cases
+                .into_iter()
+                .zip(1..)
+                .map(|((scenario, tier, purpose), number)| case(number, scenario, tier, purpose))
+                .collect(),
             goals: self.goals,
             mutants,
             hazards: hazards.collect(),
@@ -132,7 +168,10 @@ impl Results {
             let mut executions = Executions(vec![0; program.code.len()]);
             model::run(program, &trial.scenario, None, trial.steps, &mut executions);
             let records = trial.scenario.record_count().max(1) as u64;
-            per_record.iter_mut().zip(executions.0).for_each(|(most, count)| *most = count.div_ceil(records).max(*most));
+            per_record
+                .iter_mut()
+                .zip(executions.0)
+                .for_each(|(most, count)| *most = count.div_ceil(records).max(*most));
         }
         let max_records = self.max_records as u64;
         move |at| per_record[at] * max_records

@@ -18,14 +18,45 @@ pub type Traced = Vec<(u8, ByteSource)>;
 
 pub enum Event {
     /// `gap` is the left operand less the right one, and `right` is that one, at the same scale.
-    Numbers { check: usize, relation: Relation, gap: TermId, right: TermId },
-    Texts { check: usize, relation: Relation, left: Traced, right: Traced, order: Ordering },
-    Class { check: usize, class: Class, text: Traced, is_member: bool },
-    Store { at: usize, value: Symbolic, precision: NumberFormat },
+    Numbers {
+        check: usize,
+        relation: Relation,
+        gap: TermId,
+        right: TermId,
+    },
+    Texts {
+        check: usize,
+        relation: Relation,
+        left: Traced,
+        right: Traced,
+        order: Ordering,
+    },
+    Class {
+        check: usize,
+        class: Class,
+        text: Traced,
+        is_member: bool,
+    },
+    Store {
+        at: usize,
+        value: Symbolic,
+        precision: NumberFormat,
+    },
     /// A number that picks a target or a record.
-    Selector { at: usize, value: Symbolic },
-    Divisor { at: usize, value: TermId },
-    Key { at: usize, dataset: usize, key: usize, value: Traced },
+    Selector {
+        at: usize,
+        value: Symbolic,
+    },
+    Divisor {
+        at: usize,
+        value: TermId,
+    },
+    Key {
+        at: usize,
+        dataset: usize,
+        key: usize,
+        value: Traced,
+    },
 }
 
 impl Event {
@@ -64,7 +95,10 @@ struct Tracer<'a> {
 
 impl Tracer<'_> {
     fn traced(&self, memory: &[u8], bytes: Range<usize>) -> Traced {
-        bytes.take(LONGEST_TEXT).map(|address| (memory.get(address).copied().unwrap_or(0), self.shadow.source(address))).collect()
+        bytes
+            .take(LONGEST_TEXT)
+            .map(|address| (memory.get(address).copied().unwrap_or(0), self.shadow.source(address)))
+            .collect()
     }
 
     fn depends_on_input(&self, bytes: &Range<usize>) -> bool {
@@ -77,7 +111,12 @@ impl Tracer<'_> {
         let terms = &mut self.shadow.terms;
         let (left, right) = (terms.lift(&left.value, left.symbolic)?, terms.lift(&right.value, right.symbolic)?);
         let gap = terms.aligned(Term::Difference, left, right)?;
-        Some(Event::Numbers { check: check.id, relation, gap: gap.term, right: terms.rescale(right, gap.scale, false)?.term })
+        Some(Event::Numbers {
+            check: check.id,
+            relation,
+            gap: gap.term,
+            right: terms.rescale(right, gap.scale, false)?.term,
+        })
     }
 }
 
@@ -91,11 +130,24 @@ impl Observer for Tracer<'_> {
         self.events.extend(event);
     }
 
-    fn compared_texts(&mut self, check: &Check, memory: &[u8], left: Range<usize>, right: Range<usize>, order: Ordering) {
+    fn compared_texts(
+        &mut self,
+        check: &Check,
+        memory: &[u8],
+        left: Range<usize>,
+        right: Range<usize>,
+        order: Ordering,
+    ) {
         if let Test::Texts(relation, _) = check.test
             && (self.depends_on_input(&left) || self.depends_on_input(&right))
         {
-            self.events.push(Event::Texts { check: check.id, relation, left: self.traced(memory, left), right: self.traced(memory, right), order });
+            self.events.push(Event::Texts {
+                check: check.id,
+                relation,
+                left: self.traced(memory, left),
+                right: self.traced(memory, right),
+                order,
+            });
         }
     }
 
@@ -103,7 +155,12 @@ impl Observer for Tracer<'_> {
         if let Test::Class(class) = &check.test
             && self.depends_on_input(&bytes)
         {
-            self.events.push(Event::Class { check: check.id, class: class.clone(), text: self.traced(memory, bytes), is_member });
+            self.events.push(Event::Class {
+                check: check.id,
+                class: class.clone(),
+                text: self.traced(memory, bytes),
+                is_member,
+            });
         }
     }
 

@@ -13,13 +13,24 @@ use crate::scenario::{Channel, DEFAULT_CLOCK, Record};
 
 const LETTERS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 const DIGITS: &[u8] = b"0123456789";
-const NAMES: [&str; 8] = ["SATO HANAKO", "O'NEIL", "LI WEI", "GARCIA-LOPEZ", "TANAKA ICHIRO", "NOVAK", "DE LA CRUZ", "OKAFOR"];
+const NAMES: [&str; 8] =
+    ["SATO HANAKO", "O'NEIL", "LI WEI", "GARCIA-LOPEZ", "TANAKA ICHIRO", "NOVAK", "DE LA CRUZ", "OKAFOR"];
 const AWKWARD_DATES: [i64; 16] = [
-    20240229, 20230229, 19000229, 20000229, 21000229, 20250228, 20250301, 20251231, 20260101, 19991231, 20000101, 20250430, 20250431,
-    20250131, 20251301, 20250100,
+    20240229, 20230229, 19000229, 20000229, 21000229, 20250228, 20250301, 20251231, 20260101, 19991231, 20000101,
+    20250430, 20250431, 20250131, 20251301, 20250100,
 ];
 /// Shift-JIS: ordinary kanji and kana, second bytes 5C and 7C, a user-defined character and the wide space.
-const WIDE: [&[u8]; 9] = [b"\x8E\x52", b"\x93\x63", b"\x82\xA0", b"\x83\x4A", b"\x95\x5C", b"\x83\x5C", b"\x83\x7C", b"\xF0\x40", b"\x81\x40"];
+const WIDE: [&[u8]; 9] = [
+    b"\x8E\x52",
+    b"\x93\x63",
+    b"\x82\xA0",
+    b"\x83\x4A",
+    b"\x95\x5C",
+    b"\x83\x5C",
+    b"\x83\x7C",
+    b"\xF0\x40",
+    b"\x81\x40",
+];
 const ORDINARY_WIDE: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,7 +48,9 @@ fn meaning(field: &Field, profile: &Profile) -> Meaning {
     let has = |words: &[&str]| field.name.split(['-', '(', '_']).any(|part| words.contains(&part));
     let digits = field.format.precision().map_or(field.length, |precision| precision.digits.into());
     match digits {
-        6 | 8 | 10 | 26 if profile.is_date || has(&["DATE", "DT", "YMD", "DOB", "TS"]) || field.name.contains('日') => Meaning::Date,
+        6 | 8 | 10 | 26 if profile.is_date || has(&["DATE", "DT", "YMD", "DOB", "TS"]) || field.name.contains('日') => {
+            Meaning::Date
+        }
         4 if has(&["YEAR", "YYYY", "CCYY"]) => Meaning::Between(1995, 2030),
         2 if has(&["MONTH", "MM"]) => Meaning::Between(1, 12),
         2 if has(&["DAY", "DD"]) => Meaning::Between(1, 28),
@@ -49,7 +62,12 @@ fn meaning(field: &Field, profile: &Profile) -> Meaning {
 
 fn set_text(record: &mut [u8], field: &Field, text: &[u8]) {
     if let Some(bytes) = record.get_mut(field.range()) {
-        convert(text, &Format::TEXT, bytes, if matches!(field.format, Format::EditedText(_)) { &field.format } else { &Format::TEXT });
+        convert(
+            text,
+            &Format::TEXT,
+            bytes,
+            if matches!(field.format, Format::EditedText(_)) { &field.format } else { &Format::TEXT },
+        );
     }
 }
 
@@ -73,20 +91,26 @@ pub fn with_digits(digits: i32, random: &mut Random) -> i128 {
 
 fn card_number(length: usize, random: &mut Random) -> i128 {
     let body = with_digits(length as i32 - 1, random);
-    let doubled = |(place, digit): (usize, u8)| u32::from(if place % 2 == 0 { digit * 2 / 10 + digit * 2 % 10 } else { digit });
+    let doubled =
+        |(place, digit): (usize, u8)| u32::from(if place % 2 == 0 { digit * 2 / 10 + digit * 2 % 10 } else { digit });
     let sum: u32 = body.to_string().bytes().rev().map(|digit| digit - b'0').enumerate().map(doubled).sum();
     body * 10 + i128::from((10 - sum % 10) % 10)
 }
 
 /// Words and the delimiters that the program looks for, in some order.
 fn composed(tokens: &[Vec<u8>], length: usize, random: &mut Random) -> Vec<u8> {
-    let (delimiters, words): (Vec<_>, Vec<_>) = tokens.iter().partition(|token| !token.iter().any(u8::is_ascii_alphanumeric));
+    let (delimiters, words): (Vec<_>, Vec<_>) =
+        tokens.iter().partition(|token| !token.iter().any(u8::is_ascii_alphanumeric));
     let favourite = delimiters.choose(random).copied();
     let mut text = Vec::new();
     for index in 0..random.random_range(1..=6) {
         let delimiter = if random.random_ratio(3, 4) { favourite } else { delimiters.choose(random).copied() };
         text.extend(delimiter.filter(|_| index > 0 || random.random_ratio(1, 10)).into_iter().flatten());
-        let size = if random.random_ratio(1, 6) { random.random_range(0..=length.min(24)) } else { random.random_range(1..=4) };
+        let size = if random.random_ratio(1, 6) {
+            random.random_range(0..=length.min(24))
+        } else {
+            random.random_range(1..=4)
+        };
         match words.choose(random).filter(|_| random.random()) {
             Some(word) => text.extend(*word),
             None => text.extend(text_of(if random.random_ratio(1, 3) { DIGITS } else { LETTERS }, size, random)),
@@ -114,31 +138,52 @@ impl Input<'_> {
 
     pub fn set_ordinary(&self, record: &mut [u8], field: &Field, random: &mut Random) {
         let profile = self.profile(field);
-        let is_plain = |code: &&Vec<u8>| code.iter().any(|byte| !b" 0".contains(byte)) && field.format.value(code).is_none_or(|value| !value.is_zero());
+        let is_plain = |code: &&Vec<u8>| {
+            code.iter().any(|byte| !b" 0".contains(byte))
+                && field.format.value(code).is_none_or(|value| !value.is_zero())
+        };
         let codes: Vec<_> = profile.codes.iter().filter(is_plain).collect();
         if let Some(code) = codes.choose(random).filter(|_| random.random_ratio(7, 8)) {
             return record.get_mut(field.range()).into_iter().for_each(|bytes| bytes.copy_from_slice(code));
         }
         match (meaning(field, profile), field.format.precision()) {
-            (Meaning::Date, _) => set_date(record, field, calendar_date(random.random_range(154_500..155_300)).unwrap_or_default()),
-            (Meaning::Between(low, high), _) => set_number(record, field, &Decimal::from(random.random_range(low..=high))),
+            (Meaning::Date, _) => {
+                set_date(record, field, calendar_date(random.random_range(154_500..155_300)).unwrap_or_default())
+            }
+            (Meaning::Between(low, high), _) => {
+                set_number(record, field, &Decimal::from(random.random_range(low..=high)))
+            }
             (Meaning::Card, precision) => {
-                set_number(record, field, &Decimal::new(card_number(precision.map_or(field.length, |each| each.digits.into()), random), 0));
+                set_number(
+                    record,
+                    field,
+                    &Decimal::new(card_number(precision.map_or(field.length, |each| each.digits.into()), random), 0),
+                );
             }
             (_, Some(precision)) => {
                 let scale = i32::from(precision.scale);
                 let most = i32::from(precision.digits).min(scale.max(0) + 4);
                 let digits = random.random_range((scale.max(0) + 1).min(most)..=most);
-                set_number(record, field, &Decimal::new(with_digits(digits, random), if precision.is_floating() { 2 } else { scale }));
+                set_number(
+                    record,
+                    field,
+                    &Decimal::new(with_digits(digits, random), if precision.is_floating() { 2 } else { scale }),
+                );
             }
-            _ if matches!(field.format, Format::National { .. }) => set_wide(record, field, &WIDE[..ORDINARY_WIDE], random),
+            _ if matches!(field.format, Format::National { .. }) => {
+                set_wide(record, field, &WIDE[..ORDINARY_WIDE], random)
+            }
             _ if field.is_filler() && !profile.is_used => set_text(record, field, b""),
             _ if profile.tokens.iter().any(|token| token.iter().any(|&byte| byte != b' ')) && field.length > 3 => {
                 set_text(record, field, &composed(&profile.tokens, field.length, random));
             }
             _ if profile.wants_digits => set_text(record, field, &text_of(&DIGITS[1..], field.length, random)),
             (Meaning::Name, _) => set_text(record, field, NAMES[random.random_range(0..NAMES.len())].as_bytes()),
-            _ => set_text(record, field, &text_of(LETTERS, random.random_range(field.length.min(6)..=field.length), random)),
+            _ => set_text(
+                record,
+                field,
+                &text_of(LETTERS, random.random_range(field.length.min(6)..=field.length), random),
+            ),
         }
     }
 
@@ -153,10 +198,13 @@ impl Input<'_> {
         }
         if meaning(field, profile) == Meaning::Date && random.random_ratio(2, 3) {
             let date = AWKWARD_DATES[random.random_range(0..AWKWARD_DATES.len())];
-            let moved = day_number(date).and_then(|day| calendar_date(day + random.random_range(-1..=1))).filter(|_| random.random());
+            let moved = day_number(date)
+                .and_then(|day| calendar_date(day + random.random_range(-1..=1)))
+                .filter(|_| random.random());
             return set_date(record, field, moved.unwrap_or(date));
         }
-        let as_digits = (profile.wants_digits && field.length < 19).then(|| NumberFormat::zoned(field.length as u8, 0, false));
+        let as_digits =
+            (profile.wants_digits && field.length < 19).then(|| NumberFormat::zoned(field.length as u8, 0, false));
         match field.format.precision().or(as_digits).filter(|_| !profile.is_tested || random.random_ratio(4, 5)) {
             Some(precision) => set_number(record, field, &awkward_number(precision, field.format.value(&old), random)),
             None if matches!(field.format, Format::National { .. }) => set_wide(record, field, &WIDE, random),
@@ -169,14 +217,19 @@ impl Input<'_> {
         let fields = self.dataset.layout.fields_of(record);
         if let Some(last) = fields.into_iter().rfind(|field| field.overlaps(key) && !field.is_filler()) {
             let is_part = last.format.precision().is_none() && last.range().end > key.end;
-            step(record, &Field { length: if is_part { key.end - last.offset } else { last.length }, ..last.clone() }, steps);
+            step(
+                record,
+                &Field { length: if is_part { key.end - last.offset } else { last.length }, ..last.clone() },
+                steps,
+            );
         }
     }
 }
 
 fn set_wide(record: &mut [u8], field: &Field, characters: &[&[u8]], random: &mut Random) {
     let used = random.random_range(1..=field.length / 2);
-    let text = (0..field.length / 2).map(|at| if at < used { characters[random.random_range(0..characters.len())] } else { WIDE[WIDE.len() - 1] });
+    let text = (0..field.length / 2)
+        .map(|at| if at < used { characters[random.random_range(0..characters.len())] } else { WIDE[WIDE.len() - 1] });
     set_text(record, field, &text.collect::<Vec<_>>().concat());
 }
 
@@ -229,7 +282,11 @@ pub fn step(record: &mut [u8], field: &Field, steps: i64) {
     let Some(bytes) = record.get_mut(field.range()) else { return };
     if let Some((value, precision)) = field.format.value(bytes).zip(field.format.precision()) {
         let mantissa = value.cut(precision.scale.into()).0.mantissa().unwrap_or(0) + i128::from(steps);
-        return set_number(record, field, &Decimal::new(mantissa.clamp(precision.min(), precision.max()), precision.scale.into()));
+        return set_number(
+            record,
+            field,
+            &Decimal::new(mantissa.clamp(precision.min(), precision.max()), precision.scale.into()),
+        );
     }
     step_text(bytes, steps);
 }

@@ -98,6 +98,13 @@ pub struct Outcome {
     pub misfits: BTreeMap<(Channel, usize), Vec<Misfit>>,
 }
 
+impl Outcome {
+    /// Whether a job scheduler would take the run as failed. Under an injected fault, only this is compared.
+    pub fn fails(&self) -> bool {
+        !matches!(self.end, End::Exit(0 | 4))
+    }
+}
+
 /// How a run ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -69,22 +69,36 @@ impl Proofs {
         for (at, instruction) in program.code.iter().enumerate() {
             for target in instruction.op.targets(program) {
                 match &instruction.op {
-                    Op::Compute(_) | Op::Move { source: Value::Constant(_), .. } if target.format.number().is_some() => writers.entry(target.item).or_default().push(at),
+                    Op::Compute(_) | Op::Move { source: Value::Constant(_), .. }
+                        if target.format.number().is_some() =>
+                    {
+                        writers.entry(target.item).or_default().push(at)
+                    }
                     Op::Initialize { .. } => {}
                     Op::Move { source, .. } if source.constant().is_some_and(|constant| constant.format.is_none()) => {}
                     _ => others.push(target.extent()),
                 }
             }
         }
-        let is_apart = |item: ItemId| others.iter().all(|other| other.end <= program.extent(item).start || program.extent(item).end <= other.start);
-        writers.retain(|&item, _| is_apart(item) && program.modules.iter().all(|module| !module.linkage.contains(&program.tree[item].root)));
+        let is_apart = |item: ItemId| {
+            others
+                .iter()
+                .all(|other| other.end <= program.extent(item).start || program.extent(item).end <= other.start)
+        };
+        writers.retain(|&item, _| {
+            is_apart(item) && program.modules.iter().all(|module| !module.linkage.contains(&program.tree[item].root))
+        });
         let mut bounds = FxHashMap::default();
         // A total of totals is settled a round after them.
         for _ in 0..4 {
             for (&item, instructions) in &writers {
                 let scale = program.tree[item].format.number().map_or(0, |format| i32::from(format.scale));
-                let first = program.tree[item].format.value(&program.image[program.whole(item).range()]).and_then(|value| value.mantissa());
-                let parts = instructions.iter().map(|&at| self.contribution(program, at, item, scale, &bounds, times(at)));
+                let first = program.tree[item]
+                    .format
+                    .value(&program.image[program.whole(item).range()])
+                    .and_then(|value| value.mantissa());
+                let parts =
+                    instructions.iter().map(|&at| self.contribution(program, at, item, scale, &bounds, times(at)));
                 let bound = parts.chain([first]).try_fold(0_i128, |sum, part| sum.checked_add(part?.abs()));
                 bounds.extend(bound.filter(|&bound| bound < UNBOUNDED).map(|bound| (item, bound)));
             }
@@ -93,7 +107,15 @@ impl Proofs {
     }
 
     /// The most that one instruction can add to an item, in all its executions.
-    fn contribution(&self, program: &Program, at: usize, item: ItemId, scale: i32, bounds: &FxHashMap<ItemId, i128>, times: u64) -> Option<i128> {
+    fn contribution(
+        &self,
+        program: &Program,
+        at: usize,
+        item: ItemId,
+        scale: i32,
+        bounds: &FxHashMap<ItemId, i128>,
+        times: u64,
+    ) -> Option<i128> {
         let arithmetic = match &program.code[at].op {
             Op::Compute(arithmetic) if arithmetic.remainder.is_none() => arithmetic,
             Op::Move { source, .. } => return source.constant_number()?.cut(scale).0.mantissa(),
@@ -102,7 +124,15 @@ impl Proofs {
         let Some(added) = self.additions.get(&at) else { return Some(0) };
         let most = added.values.shifted(scale - added.scale, true).magnitude();
         let is_own = |value: &Value| value.place().is_some_and(|place| place.item == item);
-        let subtotal = arithmetic.value.place().and_then(|place| Some(Decimal::new(*bounds.get(&place.item)?, added.scale).cut(scale).0.mantissa()?.min(most.saturating_mul(times.into()))));
+        let subtotal = arithmetic.value.place().and_then(|place| {
+            Some(
+                Decimal::new(*bounds.get(&place.item)?, added.scale)
+                    .cut(scale)
+                    .0
+                    .mantissa()?
+                    .min(most.saturating_mul(times.into())),
+            )
+        });
         match (&arithmetic.value, arithmetic.operator) {
             (Value::Binary(own, Operator::Add | Operator::Subtract, step), None) if is_own(own) => {
                 step.constant_number()?.cut(scale).0.mantissa()?.checked_mul(times.into())
@@ -117,13 +147,20 @@ impl Proofs {
     /// The values of a check's left operand, for a person to verify.
     pub fn describe_values(&self, program: &Program, check: &Check) -> Option<String> {
         let (values, place) = (self.seen_values.get(&check.id)?, check.left.place()?);
-        let scale = |value: &Value| value.constant_number().map(Decimal::scale).or(value.place().and_then(|place| Some(place.format.number()?.scale.into())));
+        let scale = |value: &Value| {
+            value
+                .constant_number()
+                .map(Decimal::scale)
+                .or(value.place().and_then(|place| Some(place.format.number()?.scale.into())))
+        };
         let scale = scale(&check.left).max(check.right().and_then(scale));
         let show = |value: i128| match scale.filter(|_| place.format.number().is_some()) {
             Some(scale) => Decimal::new(value, scale).to_string(),
             None => crate::data::Format::TEXT.show(&value.to_be_bytes()[16 - place.length.min(16)..]),
         };
-        let parts = values.intervals().map(|(low, high)| if low == high { show(low) } else { format!("from {} to {}", show(low), show(high)) });
+        let parts = values
+            .intervals()
+            .map(|(low, high)| if low == high { show(low) } else { format!("from {} to {}", show(low), show(high)) });
         Some(format!("{} is always {} here", program.tree[place.item].name(), parts.collect::<Vec<_>>().join(" or ")))
     }
 }
@@ -142,7 +179,19 @@ impl<'p> Analysis<'p> {
         let (seen_values, additions, states, pending) = Default::default();
         let has_pointers = program.code.iter().any(|instruction| matches!(instruction.op, Op::SetAddress { .. }));
         let (cells, possible) = (Cells::new(program), sites.none());
-        let mut analysis = Self { cells, sites, possible, seen_values, additions, reach_within_limit, has_pointers, is_junction, states, pending, work: 0 };
+        let mut analysis = Self {
+            cells,
+            sites,
+            possible,
+            seen_values,
+            additions,
+            reach_within_limit,
+            has_pointers,
+            is_junction,
+            states,
+            pending,
+            work: 0,
+        };
         analysis.arrive(program.modules[0].entries[0].start, Vec::new(), analysis.cells.initial());
         let is_complete = analysis.settle().is_some();
         let Self { mut possible, seen_values, additions, .. } = analysis;
@@ -150,7 +199,12 @@ impl<'p> Analysis<'p> {
             let reached = reachable(program);
             possible = sites.all_at(program, |at| reached[at]);
         }
-        Proofs { possible, seen_values: if is_complete { seen_values } else { FxHashMap::default() }, additions, is_complete }
+        Proofs {
+            possible,
+            seen_values: if is_complete { seen_values } else { FxHashMap::default() },
+            additions,
+            is_complete,
+        }
     }
 
     fn allow(&mut self, feature: Feature) {
@@ -204,10 +258,14 @@ impl<'p> Analysis<'p> {
                 self.arrive(stack[depth].1, stack[..depth].to_vec(), state.clone());
             }
             Op::Jump(target) => {
-                let altered = program.code.iter().filter(|_| at > 0 && matches!(program.code[at - 1].op, Op::Enter(_))).filter_map(|other| match other.op {
-                    Op::Alter { jump, target } if jump == at => Some(target),
-                    _ => None,
-                });
+                let altered = program
+                    .code
+                    .iter()
+                    .filter(|_| at > 0 && matches!(program.code[at - 1].op, Op::Enter(_)))
+                    .filter_map(|other| match other.op {
+                        Op::Alter { jump, target } if jump == at => Some(target),
+                        _ => None,
+                    });
                 altered.chain([*target]).for_each(|target| self.arrive(target, stack.clone(), state.clone()));
             }
             Op::Perform(procedure) => self.arrive(procedure.start, performed(procedure), state.clone()),
@@ -218,8 +276,11 @@ impl<'p> Analysis<'p> {
             }
             Op::Select { decision, value, targets } => {
                 let value = self.cells.number(state, value);
-                let (values, first) = (value.values.shifted(-value.scale, false), program.decisions[*decision].outcomes.start);
-                for (index, &target) in targets.iter().enumerate().filter(|&(index, _)| values.meets(index as i128 + 1, index as i128 + 1)) {
+                let (values, first) =
+                    (value.values.shifted(-value.scale, false), program.decisions[*decision].outcomes.start);
+                for (index, &target) in
+                    targets.iter().enumerate().filter(|&(index, _)| values.meets(index as i128 + 1, index as i128 + 1))
+                {
                     self.allow(Feature::Outcome(first + index));
                     self.arrive(target, stack.clone(), state.clone());
                 }
@@ -242,7 +303,9 @@ impl<'p> Analysis<'p> {
             _ => {
                 self.simple(at, op, state, may_raise);
                 if let Op::File(op) = op {
-                    op.declaratives.iter().for_each(|(_, procedure)| self.arrive(procedure.start, performed(procedure), state.clone()));
+                    op.declaratives
+                        .iter()
+                        .for_each(|(_, procedure)| self.arrive(procedure.start, performed(procedure), state.clone()));
                 }
                 return Some(true);
             }
@@ -255,27 +318,43 @@ impl<'p> Analysis<'p> {
         match op {
             Op::Count(outcome) => self.allow(Feature::Outcome(*outcome)),
             Op::ClearException => *may_raise = false,
-            Op::NotUnderstood | Op::SetAddress { .. } | Op::Cancel(_) => (*state, *may_raise) = (State::default(), true),
+            Op::NotUnderstood | Op::SetAddress { .. } | Op::Cancel(_) => {
+                (*state, *may_raise) = (State::default(), true)
+            }
             Op::Call { program: name, .. } => {
                 self.change(at, op, state);
                 let named = name.constant().and_then(|name| program.entry_point(&name.bytes));
                 *may_raise = named.is_none();
                 let entries = program.modules.iter().skip(1).flat_map(|module| &module.entries);
-                entries.filter(|entry| named.is_none_or(|named| named.1.start == entry.start)).for_each(|entry| self.arrive(entry.start, Vec::new(), State::default()));
+                entries
+                    .filter(|entry| named.is_none_or(|named| named.1.start == entry.start))
+                    .for_each(|entry| self.arrive(entry.start, Vec::new(), State::default()));
                 // What the called program can change by its own names: shared items, files and RETURN-CODE.
                 let own = program.module_of(program.statement_at(at));
-                let others = program.code.iter().enumerate().filter(|(other, _)| !program.modules[own].code.contains(other));
+                let others =
+                    program.code.iter().enumerate().filter(|(other, _)| !program.modules[own].code.contains(other));
                 let shared = others.flat_map(|(_, other)| other.op.targets(program)).map(|target| target.extent());
-                let is_own = |bytes: &std::ops::Range<usize>| program.modules.iter().enumerate().all(|(index, module)| index <= own || !module.storage.contains(&bytes.start));
-                shared.filter(is_own).chain([program.extent(program.modules[own].return_code)]).for_each(|bytes| self.cells.forget(state, &bytes));
+                let is_own = |bytes: &std::ops::Range<usize>| {
+                    program
+                        .modules
+                        .iter()
+                        .enumerate()
+                        .all(|(index, module)| index <= own || !module.storage.contains(&bytes.start))
+                };
+                shared
+                    .filter(is_own)
+                    .chain([program.extent(program.modules[own].return_code)])
+                    .for_each(|bytes| self.cells.forget(state, &bytes));
                 self.work += program.code.len() as u64 / 2;
             }
             Op::Nothing | Op::Enter(_) | Op::Display { .. } | Op::Alter { .. } => {}
             _ => {
                 *may_raise |= self.change(at, op, state);
-                let is_numeric = matches!(op, Op::Compute(_)) || matches!(op, Op::Move { target, .. } if target.format.precision().is_some());
+                let is_numeric = matches!(op, Op::Compute(_))
+                    || matches!(op, Op::Move { target, .. } if target.format.precision().is_some());
                 if !is_numeric {
-                    self.possible.add(super::features::Bit { mask: u32::MAX, ..self.sites.bit(Feature::At(at, Effect::Ran)) });
+                    self.possible
+                        .add(super::features::Bit { mask: u32::MAX, ..self.sites.bit(Feature::At(at, Effect::Ran)) });
                 }
             }
         }

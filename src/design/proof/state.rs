@@ -67,8 +67,13 @@ pub fn cell_value(format: &Format, bytes: &[u8]) -> Option<i128> {
 fn limits(place: &Place) -> Option<Values> {
     match &place.format {
         Format::Number(number) if number.is_floating() => None,
-        Format::Number(number) => Some(Values::between(if number.signed { -number.capacity() - i128::from(number.capacity() > number.max()) } else { 0 }, number.capacity())),
-        Format::Text { .. } | Format::Group if place.length <= LONGEST_TEXT => Some(Values::between(0, (1 << (8 * place.length)) - 1)),
+        Format::Number(number) => Some(Values::between(
+            if number.signed { -number.capacity() - i128::from(number.capacity() > number.max()) } else { 0 },
+            number.capacity(),
+        )),
+        Format::Text { .. } | Format::Group if place.length <= LONGEST_TEXT => {
+            Some(Values::between(0, (1 << (8 * place.length)) - 1))
+        }
         _ => None,
     }
 }
@@ -77,11 +82,13 @@ impl<'p> Cells<'p> {
     pub fn new(program: &'p Program) -> Self {
         let (all, by_place, pair_reads) = Default::default();
         let pair_of_check = vec![(0, false); program.checks.len()];
-        let mut cells = Self { program, all, by_place, pair_of_check, pair_reads, is_written: vec![false; program.image.len()] };
+        let mut cells =
+            Self { program, all, by_place, pair_of_check, pair_reads, is_written: vec![false; program.image.len()] };
         let mut pairs = FxHashMap::default();
         for op in program.code.iter().map(|instruction| &instruction.op) {
             for target in op.targets(program) {
-                cells.is_written[cells.reach(op, target)].fill(true);
+                let bytes = cells.reach(op, target);
+                cells.is_written[bytes].fill(true);
             }
             let is_followed = matches!(op, Op::Branch { .. } | Op::Compute(_) | Op::Move { .. } | Op::Select { .. });
             let read = op.operands().into_iter().flat_map(Value::places);
@@ -122,13 +129,17 @@ impl<'p> Cells<'p> {
         key.rotate_left(usize::from(is_swapped));
         let id = *pairs.entry(key).or_insert(self.pair_reads.len());
         if id == self.pair_reads.len() {
-            self.pair_reads.push([&check.left].into_iter().chain(check.right()).flat_map(Value::all_places).map(Place::extent).collect());
+            self.pair_reads.push(
+                [&check.left].into_iter().chain(check.right()).flat_map(Value::all_places).map(Place::extent).collect(),
+            );
         }
         self.pair_of_check[check.id] = (id, is_swapped);
         for (own, other) in check.right().into_iter().flat_map(|right| [(&check.left, right), (right, &check.left)]) {
             if let Some((cell, limit)) = own.place().and_then(|place| self.id(place)).zip(other.constant_number()) {
                 let scale = self.all[cell].place.format.number().map_or(0, |number| number.scale.into());
-                self.all[cell].thresholds.extend(limit.cut(scale).0.mantissa().into_iter().flat_map(|at| [at - 1, at, at + 1]));
+                self.all[cell]
+                    .thresholds
+                    .extend(limit.cut(scale).0.mantissa().into_iter().flat_map(|at| [at - 1, at, at + 1]));
             }
         }
     }
@@ -139,9 +150,15 @@ impl<'p> Cells<'p> {
 
     /// The state in which the main program starts.
     pub fn initial(&self) -> State {
-        let first = |cell: &Cell| cell_value(&cell.place.format, self.program.image.get(cell.place.range())?).filter(|_| cell.place.dynamic.is_none());
+        let first = |cell: &Cell| {
+            cell_value(&cell.place.format, self.program.image.get(cell.place.range())?)
+                .filter(|_| cell.place.dynamic.is_none())
+        };
         let known = self.all.iter().enumerate().filter(|(_, cell)| !self.is_constant(&cell.place));
-        State { cells: known.filter_map(|(id, cell)| Some((id, Values::only(first(cell)?)))).collect(), facts: BTreeMap::new() }
+        State {
+            cells: known.filter_map(|(id, cell)| Some((id, Values::only(first(cell)?)))).collect(),
+            facts: BTreeMap::new(),
+        }
     }
 
     fn is_constant(&self, place: &Place) -> bool {
@@ -169,13 +186,16 @@ impl<'p> Cells<'p> {
 
     /// The values of a field, or a table of them, that nothing changes.
     fn constant_values(&self, place: &Place) -> Option<Values> {
-        let offsets = match place.dynamic.as_ref().map(|dynamic| (&dynamic.subscripts[..], dynamic.tables_before.len())) {
+        let offsets = match place.dynamic.as_ref().map(|dynamic| (&dynamic.subscripts[..], dynamic.tables_before.len()))
+        {
             _ if place.extent().len() > 4096 || !self.is_constant(place) => return None,
             None => vec![0],
             Some(([only], 0)) => (0..only.max).map(|index| index * only.stride).collect(),
             Some(_) => return None,
         };
-        let each = offsets.into_iter().map(|offset| cell_value(&place.format, self.program.image.get(place.address + offset..)?.get(..place.length)?));
+        let each = offsets.into_iter().map(|offset| {
+            cell_value(&place.format, self.program.image.get(place.address + offset..)?.get(..place.length)?)
+        });
         Some(Values::collect(each.collect::<Option<Vec<_>>>()?.into_iter().map(|value| (value, value))))
     }
 
@@ -185,28 +205,48 @@ impl<'p> Cells<'p> {
 
     fn bounded(&self, state: &State, value: &Value) -> Option<Range10> {
         match value {
-            Value::Constant(constant) => {
-                constant.number.as_ref().and_then(|number| Some(Range10 { values: Values::only(number.mantissa()?), scale: number.scale() }))
+            Value::Constant(constant) => constant
+                .number
+                .as_ref()
+                .and_then(|number| Some(Range10 { values: Values::only(number.mantissa()?), scale: number.scale() })),
+            Value::Place(place) => {
+                Some(Range10 { scale: place.format.number()?.scale.into(), values: self.values(state, place)? })
             }
-            Value::Place(place) => Some(Range10 { scale: place.format.number()?.scale.into(), values: self.values(state, place)? }),
-            Value::Binary(left, operator, right) => Some(self.number(state, left).apply(*operator, &self.number(state, right))),
+            Value::Binary(left, operator, right) => {
+                Some(self.number(state, left).apply(*operator, &self.number(state, right)))
+            }
             Value::Length(place) => Some(Range10 { values: Values::between(0, place.length as i128), scale: 0 }),
             Value::Function(call) => {
                 let arguments: Vec<_> = call.arguments.iter().map(|argument| self.number(state, argument)).collect();
                 let whole = |low, high| Some(Range10 { values: Values::between(low, high), scale: 0 });
                 match (call.function, &arguments[..]) {
                     (Function::Abs, [only]) => Some(Range10 { values: only.values.absolute(), scale: only.scale }),
-                    (Function::Integer | Function::IntegerPart, [only]) => Some(Range10 { values: only.values.shifted(-only.scale, true), scale: 0 }),
-                    (Function::Mod, [dividend, divisor]) if dividend.scale <= 0 && divisor.scale == 0 && divisor.values.low() >= 0 => whole(0, divisor.values.high() - 1),
-                    (Function::Max | Function::Min, [first, rest @ ..]) => Some(rest.iter().fold(first.clone(), |best, next| {
-                        let (best, next, scale) = best.aligned(next);
-                        let pick = if call.function == Function::Max { i128::max } else { i128::min };
-                        Range10 { values: best.pairwise(&next, |left, right| (pick(left.0, right.0), pick(left.1, right.1))), scale }
-                    })),
+                    (Function::Integer | Function::IntegerPart, [only]) => {
+                        Some(Range10 { values: only.values.shifted(-only.scale, true), scale: 0 })
+                    }
+                    (Function::Mod, [dividend, divisor])
+                        if dividend.scale <= 0 && divisor.scale == 0 && divisor.values.low() >= 0 =>
+                    {
+                        whole(0, divisor.values.high() - 1)
+                    }
+                    (Function::Max | Function::Min, [first, rest @ ..]) => {
+                        Some(rest.iter().fold(first.clone(), |best, next| {
+                            let (best, next, scale) = best.aligned(next);
+                            let pick = if call.function == Function::Max { i128::max } else { i128::min };
+                            Range10 {
+                                values: best
+                                    .pairwise(&next, |left, right| (pick(left.0, right.0), pick(left.1, right.1))),
+                                scale,
+                            }
+                        }))
+                    }
                     (Function::IntegerOfDate | Function::IntegerOfDay, _) => whole(0, 3_067_671),
                     (Function::DateOfInteger, _) => whole(0, 99_991_231),
                     (Function::Ord, _) => whole(1, 256),
-                    (Function::Length, _) => whole(0, call.arguments[0].places().iter().map(|place| place.length as i128).sum::<i128>().max(1024)),
+                    (Function::Length, _) => whole(
+                        0,
+                        call.arguments[0].places().iter().map(|place| place.length as i128).sum::<i128>().max(1024),
+                    ),
                     _ => None,
                 }
             }
@@ -221,13 +261,22 @@ impl<'p> Cells<'p> {
             Test::Numbers(_, right) => {
                 let (first, second) = (self.number(state, &check.left), self.number(state, right));
                 let (left_values, right_values, scale) = first.aligned(&second);
-                Some([(left_values, cell(&check.left, scale - first.scale)), (right_values, cell(right, scale - second.scale))])
+                Some([
+                    (left_values, cell(&check.left, scale - first.scale)),
+                    (right_values, cell(right, scale - second.scale)),
+                ])
             }
             Test::Texts(_, right) if self.program.modules.iter().all(|module| module.collation.is_none()) => {
                 let length = check.left.place().or(right.place())?.length;
                 let text = |value: &Value| match value {
-                    Value::Place(place) if place.length == length && place.format.number().is_none() => self.values(state, place),
-                    Value::Constant(constant) if constant.bytes.len() <= length && length <= LONGEST_TEXT && (constant.number.is_none() || constant.format.is_none()) => {
+                    Value::Place(place) if place.length == length && place.format.number().is_none() => {
+                        self.values(state, place)
+                    }
+                    Value::Constant(constant)
+                        if constant.bytes.len() <= length
+                            && length <= LONGEST_TEXT
+                            && (constant.number.is_none() || constant.format.is_none()) =>
+                    {
                         Some(Values::only(text_number(&constant_in(constant, &Format::TEXT, length))))
                     }
                     _ => None,
@@ -256,15 +305,20 @@ impl Range10 {
                 let unit = power_of_ten(QUOTIENT_DECIMALS).unwrap_or(1);
                 let values = left.product(&Values::only(unit)).pairwise(&divisors, |left, right| {
                     let quotient = |(a, b): (i128, i128)| if a.abs() == UNBOUNDED { a * b.signum() } else { a / b };
-                    let corners = [(left.0, right.0), (left.0, right.1), (left.1, right.0), (left.1, right.1)].map(quotient);
+                    let corners =
+                        [(left.0, right.0), (left.0, right.1), (left.1, right.0), (left.1, right.1)].map(quotient);
                     let (low, high) = (corners.into_iter().min().unwrap_or(0), corners.into_iter().max().unwrap_or(0));
                     // The digits beyond those kept can add up to one more, on the side of the quotient's sign.
-                    let signs = Values::between(left.0.signum(), left.1.signum()).product(&Values::only(right.0.signum()));
+                    let signs =
+                        Values::between(left.0.signum(), left.1.signum()).product(&Values::only(right.0.signum()));
                     (low - i128::from(signs.low() < 0), high + i128::from(signs.high() > 0))
                 });
                 Self { values, scale: QUOTIENT_DECIMALS }
             }
-            Operator::Power => Self { values: Values::between(if left.low() >= 0 { 0 } else { -UNBOUNDED }, UNBOUNDED), scale: QUOTIENT_DECIMALS },
+            Operator::Power => Self {
+                values: Values::between(if left.low() >= 0 { 0 } else { -UNBOUNDED }, UNBOUNDED),
+                scale: QUOTIENT_DECIMALS,
+            },
         }
     }
 }
@@ -284,9 +338,22 @@ impl State {
             let mut joined = own.union(theirs);
             if joined != *own && widens && cells.all[*id].place.format.number().is_some() {
                 let Cell { limits, thresholds, .. } = &cells.all[*id];
-                let below = thresholds.iter().copied().chain([0]).filter(|&at| at <= joined.low()).max().unwrap_or(limits.low().min(joined.low()));
-                let above = thresholds.iter().copied().find(|&at| at >= joined.high()).unwrap_or(limits.high().max(joined.high()));
-                joined = Values::between(if joined.low() < own.low() { below } else { own.low() }, if joined.high() > own.high() { above } else { own.high() });
+                let below = thresholds
+                    .iter()
+                    .copied()
+                    .chain([0])
+                    .filter(|&at| at <= joined.low())
+                    .max()
+                    .unwrap_or(limits.low().min(joined.low()));
+                let above = thresholds
+                    .iter()
+                    .copied()
+                    .find(|&at| at >= joined.high())
+                    .unwrap_or(limits.high().max(joined.high()));
+                joined = Values::between(
+                    if joined.low() < own.low() { below } else { own.low() },
+                    if joined.high() > own.high() { above } else { own.high() },
+                );
             }
             changed |= joined != *own;
             *own = joined;

@@ -9,8 +9,8 @@ use crate::data::{Format, NumberFormat, Rounding, Transfer, power_of_ten};
 use crate::design::domain::constant_in;
 use crate::design::features::{Effect, Feature, Side};
 use crate::model::decide;
-use crate::program::ir::{Arithmetic, Check, Condition, Op, Overflow, Place, Value};
 use crate::program::DecisionId;
+use crate::program::ir::{Arithmetic, Check, Condition, Op, Overflow, Place, Value};
 use crate::syntax::ast::{Logic, Operator};
 
 /// A decision with more ways through it than this is taken to allow everything.
@@ -38,18 +38,27 @@ impl Analysis<'_> {
         while let Some((values, state)) = ways.pop() {
             count += 1;
             if count > MAX_WAYS {
-                return self.any_way(decision, logic, ways.into_iter().map(|way| way.1).chain([state]).chain(result.into_iter().flatten()).collect());
+                return self.any_way(
+                    decision,
+                    logic,
+                    ways.into_iter().map(|way| way.1).chain([state]).chain(result.into_iter().flatten()).collect(),
+                );
             }
             let (mut known, mut decisive) = (values.iter(), Vec::new());
-            let mut next_known = |condition: &Condition| known.next().map(|&value| (condition.id, value)).ok_or(condition.id);
+            let mut next_known =
+                |condition: &Condition| known.next().map(|&value| (condition.id, value)).ok_or(condition.id);
             match decide(logic, &mut next_known, &mut decisive) {
                 Ok(holds) => {
                     decisive.into_iter().for_each(|(condition, value)| self.allow(Feature::Decisive(condition, value)));
-                    self.allow(Feature::Outcome(self.cells.program.decisions[decision].outcomes.start + usize::from(!holds)));
+                    self.allow(Feature::Outcome(
+                        self.cells.program.decisions[decision].outcomes.start + usize::from(!holds),
+                    ));
                     result[usize::from(holds)] = self.merged(result[usize::from(holds)].take(), Some(state));
                 }
                 Err(id) => {
-                    let Some(condition) = logic.simples().into_iter().find(|condition| condition.id == id) else { continue };
+                    let Some(condition) = logic.simples().into_iter().find(|condition| condition.id == id) else {
+                        continue;
+                    };
                     let split = self.checks(&condition.checks, state).into_iter().zip([false, true]);
                     ways.extend(split.filter_map(|(state, value)| Some(([&values[..], &[value]].concat(), state?))));
                 }
@@ -60,7 +69,10 @@ impl Analysis<'_> {
 
     fn any_way(&mut self, decision: DecisionId, logic: &Logic<Condition>, states: Vec<State>) -> Split {
         let state = states.into_iter().fold(None, |all, next| self.merged(all, Some(next)));
-        self.cells.program.decisions[decision].outcomes.clone().for_each(|outcome| self.allow(Feature::Outcome(outcome)));
+        self.cells.program.decisions[decision]
+            .outcomes
+            .clone()
+            .for_each(|outcome| self.allow(Feature::Outcome(outcome)));
         for condition in logic.simples() {
             [false, true].into_iter().for_each(|value| self.allow(Feature::Decisive(condition.id, value)));
             condition.checks.simples().into_iter().for_each(|check| drop(self.check(check, &State::default())));
@@ -94,7 +106,10 @@ impl Analysis<'_> {
         let (pair, is_swapped) = self.cells.pair_of_check[check.id];
         let operands = self.cells.operands(state, check);
         if let Some([(left, _), _]) = &operands {
-            self.seen_values.entry(check.id).and_modify(|seen| *seen = seen.union(left)).or_insert_with(|| left.clone());
+            self.seen_values
+                .entry(check.id)
+                .and_modify(|seen| *seen = seen.union(left))
+                .or_insert_with(|| left.clone());
         }
         let mut result = [None, None];
         for (index, order) in ORDERS.into_iter().enumerate() {
@@ -110,12 +125,15 @@ impl Analysis<'_> {
             let mut refined = state.clone();
             refined.facts.insert(pair, fact);
             if let Some([left, right]) = &operands {
-                let narrowed = [(left.0.standing(order, &right.0), left.1), (right.0.standing(order.reverse(), &left.0), right.1)];
+                let narrowed =
+                    [(left.0.standing(order, &right.0), left.1), (right.0.standing(order.reverse(), &left.0), right.1)];
                 let on_own_scale = |values: &Values, shift| {
                     let unit = power_of_ten(shift).unwrap_or(UNBOUNDED);
                     values.map(|low| -(-low).div_euclid(unit), |high| high.div_euclid(unit))
                 };
-                let narrowed = narrowed.map(|(values, cell)| (cell.map_or(values.clone(), |(_, shift)| on_own_scale(&values, shift)), cell));
+                let narrowed = narrowed.map(|(values, cell)| {
+                    (cell.map_or(values.clone(), |(_, shift)| on_own_scale(&values, shift)), cell)
+                });
                 if narrowed.iter().any(|(values, _)| values.is_empty()) {
                     continue;
                 }
@@ -129,17 +147,26 @@ impl Analysis<'_> {
 
     fn allow_sides(&mut self, check: &Check, order: Ordering, gaps: Option<Values>) {
         use crate::program::ir::Test;
-        let is_gap = |gap| gaps.as_ref().is_none_or(|gaps| gaps.meets(gap, gap) || !matches!(check.test, Test::Numbers(..)));
+        let is_gap =
+            |gap| gaps.as_ref().is_none_or(|gaps| gaps.meets(gap, gap) || !matches!(check.test, Test::Numbers(..)));
         let mut sides = match order {
             Ordering::Less => vec![Side::Less, if is_gap(-1) { Side::JustBelow } else { Side::Less }],
             Ordering::Equal => vec![Side::Equal],
             Ordering::Greater => vec![Side::Greater, if is_gap(1) { Side::JustAbove } else { Side::Greater }],
         };
         match (&check.test, order) {
-            (Test::Numbers(..), Ordering::Less) if self.seen_values.get(&check.id).is_none_or(|left| left.low() < 0) => sides.push(Side::FarBelowZero),
+            (Test::Numbers(..), Ordering::Less)
+                if self.seen_values.get(&check.id).is_none_or(|left| left.low() < 0) =>
+            {
+                sides.push(Side::FarBelowZero)
+            }
             (Test::Numbers(..), _) => {}
             (Test::Class(_), _) => sides.extend([Side::Blank, Side::OtherSpacing, Side::OtherCase, Side::FarBelowZero]),
-            _ => sides.extend([Side::Blank, Side::OtherSpacing, Side::OtherCase].into_iter().chain(crate::design::features::is_ordering(check).then_some(Side::OtherOrderInEbcdic))),
+            _ => sides.extend(
+                [Side::Blank, Side::OtherSpacing, Side::OtherCase]
+                    .into_iter()
+                    .chain(crate::design::features::is_ordering(check).then_some(Side::OtherOrderInEbcdic)),
+            ),
         }
         sides.into_iter().for_each(|side| self.allow(Feature::Check(check.id, side)));
     }
@@ -171,7 +198,9 @@ impl Analysis<'_> {
     }
 
     fn store_bytes(&self, state: &mut State, target: &Place, bytes: &[u8], runs: &[std::ops::Range<usize>]) {
-        for (id, cell) in self.cells.all.iter().enumerate().filter(|(_, cell)| target.range().contains(&cell.place.address)) {
+        for (id, cell) in
+            self.cells.all.iter().enumerate().filter(|(_, cell)| target.range().contains(&cell.place.address))
+        {
             let part = cell.place.address - target.address..cell.place.range().end - target.address;
             if runs.iter().any(|run| run.start <= part.start && part.end <= run.end) {
                 state.cells.extend(cell_value(&cell.place.format, &bytes[part]).map(|value| (id, Values::only(value))));
@@ -180,15 +209,29 @@ impl Analysis<'_> {
     }
 
     fn copy(&mut self, at: usize, source: &Value, target: &Place, before: &State, state: &mut State) {
-        let format = source.place().map_or(if source.is_numeric() { &Format::Number(NumberFormat::INDEX) } else { &Format::TEXT }, |place| &place.format);
+        let format = source
+            .place()
+            .map_or(if source.is_numeric() { &Format::Number(NumberFormat::INDEX) } else { &Format::TEXT }, |place| {
+                &place.format
+            });
         let stored = match (Transfer::between(format, &target.format), target.format.precision()) {
             (Transfer::Value, Some(precision)) => {
                 let digits = source.place().filter(|place| place.format.precision().is_none() && place.length < 30);
                 let value = self.cells.number(before, source);
-                let (values, _) = self.store(at, &digits.map_or(value, |_| Range10 { values: Values::any(), scale: 1 }), precision, false);
+                let (values, _) = self.store(
+                    at,
+                    &digits.map_or(value, |_| Range10 { values: Values::any(), scale: 1 }),
+                    precision,
+                    false,
+                );
                 target.format.number().map(|_| values)
             }
-            _ => source.place().filter(|place| place.length == target.length && format.number().is_none() && target.format.number().is_none()).and_then(|place| self.cells.values(before, place)),
+            _ => source
+                .place()
+                .filter(|place| {
+                    place.length == target.length && format.number().is_none() && target.format.number().is_none()
+                })
+                .and_then(|place| self.cells.values(before, place)),
         };
         state.cells.extend(self.cells.id(target).zip(stored));
     }
@@ -200,7 +243,9 @@ impl Analysis<'_> {
             Value::Binary(_, Operator::Power, _) | Value::Function(_) => Some(Values::only(0)),
             _ => None,
         });
-        let is_undefined = divisors.chain((arithmetic.operator == Some(Operator::Divide)).then(|| value.values.clone())).any(|divisor| divisor.meets(0, 0));
+        let is_undefined = divisors
+            .chain((arithmetic.operator == Some(Operator::Divide)).then(|| value.values.clone()))
+            .any(|divisor| divisor.meets(0, 0));
         if is_undefined && arithmetic.guarded {
             self.allow(Feature::At(at, Effect::ZeroDivisor));
         }
@@ -210,24 +255,35 @@ impl Analysis<'_> {
             let old = self.cells.number(before, &target.place.clone().into());
             let mut exact = arithmetic.operator.map_or_else(|| value.clone(), |operator| old.apply(operator, &value));
             if let Some(&bound) = self.reach_within_limit.get(&target.place.item) {
-                exact.values = exact.values.intersection(&Values::between(-bound, bound).shifted(exact.scale - i32::from(precision.scale), true));
+                exact.values = exact.values.intersection(
+                    &Values::between(-bound, bound).shifted(exact.scale - i32::from(precision.scale), true),
+                );
             }
-            self.additions.entry(at).and_modify(|most| most.values = most.values.union(&value.values)).or_insert_with(|| value.clone());
+            self.additions
+                .entry(at)
+                .and_modify(|most| most.values = most.values.union(&value.values))
+                .or_insert_with(|| value.clone());
             let (mut stored, overflows) = self.store(at, &exact, precision, target.rounding != Rounding::Truncate);
             raises |= overflows;
             if target.overflow == Overflow::KeepTarget && (overflows || is_undefined) {
                 stored = stored.union(&old.values);
             }
-            state.cells.extend(self.cells.id(&target.place).filter(|_| arithmetic.targets.len() == 1).map(|id| (id, stored)));
+            state
+                .cells
+                .extend(self.cells.id(&target.place).filter(|_| arithmetic.targets.len() == 1).map(|id| (id, stored)));
         }
         if let (Some(remainder), Value::Binary(dividend, _, divisor)) = (&arithmetic.remainder, &arithmetic.value)
             && let Some((id, format)) = self.cells.id(remainder).zip(remainder.format.number())
         {
             let (dividend, divisor) = (self.cells.number(before, dividend), self.cells.number(before, divisor));
-            let is_plain = [dividend.scale, divisor.scale, format.scale.into()] == [0; 3] && arithmetic.targets[0].place.format.precision().is_some_and(|each| each.scale == 0);
+            let is_plain = [dividend.scale, divisor.scale, format.scale.into()] == [0; 3]
+                && arithmetic.targets[0].place.format.precision().is_some_and(|each| each.scale == 0);
             let most = divisor.values.magnitude() - 1;
             if is_plain && !arithmetic.guarded && (0..=format.max()).contains(&most) {
-                state.cells.insert(id, Values::between(if dividend.values.low() < 0 && format.signed { -most } else { 0 }, most));
+                state.cells.insert(
+                    id,
+                    Values::between(if dividend.values.low() < 0 && format.signed { -most } else { 0 }, most),
+                );
             }
         }
         raises
@@ -254,9 +310,17 @@ impl Analysis<'_> {
             (&[LostBelowHalf, LostAboveHalf, TieAtEven, TieAtOdd], loses && exact.values.high() > 0),
             (&[NegativeTie, NegativeLoss, NegativeToZero], loses && negative),
         ];
-        effects.into_iter().filter(|(_, can)| *can).flat_map(|(effects, _)| effects).for_each(|&effect| self.allow(Feature::At(at, effect)));
+        effects
+            .into_iter()
+            .filter(|(_, can)| *can)
+            .flat_map(|(effects, _)| effects)
+            .for_each(|&effect| self.allow(Feature::At(at, effect)));
         let overflows = rounded.magnitude() > max || precision.is_floating();
-        let stored = if overflows { Values::between(if negative || max > precision.max() { -max - 1 } else { 0 }, max) } else { rounded };
+        let stored = if overflows {
+            Values::between(if negative || max > precision.max() { -max - 1 } else { 0 }, max)
+        } else {
+            rounded
+        };
         (if precision.signed { stored } else { stored.absolute().intersection(&Values::between(0, max)) }, overflows)
     }
 }

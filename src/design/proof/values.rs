@@ -82,7 +82,8 @@ impl Values {
 
     /// Applies a function that never falls. An end that is unbounded stays so.
     pub fn map(&self, low: impl Fn(i128) -> i128, high: impl Fn(i128) -> i128) -> Self {
-        let keep = |value: i128, apply: &dyn Fn(i128) -> i128| if value.abs() == UNBOUNDED { value } else { apply(value) };
+        let keep =
+            |value: i128, apply: &dyn Fn(i128) -> i128| if value.abs() == UNBOUNDED { value } else { apply(value) };
         Self::collect(self.intervals().map(|interval| (keep(interval.0, &low), keep(interval.1, &high))))
     }
 
@@ -101,7 +102,8 @@ impl Values {
 
     pub fn product(&self, other: &Self) -> Self {
         self.pairwise(other, |left, right| {
-            let corners = [(left.0, right.0), (left.0, right.1), (left.1, right.0), (left.1, right.1)].map(|(a, b)| a.saturating_mul(b));
+            let corners = [(left.0, right.0), (left.0, right.1), (left.1, right.0), (left.1, right.1)]
+                .map(|(a, b)| a.saturating_mul(b));
             (corners.into_iter().min().unwrap_or(0), corners.into_iter().max().unwrap_or(0))
         })
     }

@@ -23,14 +23,41 @@ use crate::syntax::ast::Relation;
 
 const SIDES: [Side; 11] = {
     use Side::*;
-    [Less, JustBelow, Equal, JustAbove, Greater, EqualAfterOverflow, FarBelowZero, OtherOrderInEbcdic, OtherCase, OtherSpacing, Blank]
+    [
+        Less,
+        JustBelow,
+        Equal,
+        JustAbove,
+        Greater,
+        EqualAfterOverflow,
+        FarBelowZero,
+        OtherOrderInEbcdic,
+        OtherCase,
+        OtherSpacing,
+        Blank,
+    ]
 };
 
 pub const STORE_EFFECTS: [Effect; 17] = {
     use Effect::*;
     [
-        Zero, Positive, Negative, BelowOne, AllDigitsUsed, Exact, LostBelowHalf, LostAboveHalf, TieAtEven, TieAtOdd, NegativeTie,
-        NegativeLoss, NegativeToZero, Largest, FirstTooLarge, TooLarge, TooSmall,
+        Zero,
+        Positive,
+        Negative,
+        BelowOne,
+        AllDigitsUsed,
+        Exact,
+        LostBelowHalf,
+        LostAboveHalf,
+        TieAtEven,
+        TieAtOdd,
+        NegativeTie,
+        NegativeLoss,
+        NegativeToZero,
+        Largest,
+        FirstTooLarge,
+        TooLarge,
+        TooSmall,
     ]
 };
 
@@ -49,15 +76,25 @@ pub struct Steering<'a> {
 impl<'a> Steering<'a> {
     pub fn new(domain: &'a Domain<'a>, scenario: &'a Scenario, step_limit: u64) -> Self {
         let trace = Trace::of(domain.program, scenario, step_limit);
-        let path = trace.events.iter().enumerate().filter_map(|(index, event)| Some((index, same_way(event, &trace)?))).collect();
+        let path = trace
+            .events
+            .iter()
+            .enumerate()
+            .filter_map(|(index, event)| Some((index, same_way(event, &trace)?)))
+            .collect();
         Self { domain, scenario, path, extremes: Vec::new(), work: trace.steps * 4 + 100, trace }
     }
 
     /// For each place, its last event and sometimes one before it; the latest first.
     pub fn representative_events(&self, random: &mut Random) -> Vec<usize> {
         let mut by_place = std::collections::BTreeMap::<_, Vec<usize>>::new();
-        self.trace.events.iter().enumerate().for_each(|(index, event)| by_place.entry(event.place()).or_default().push(index));
-        let mut chosen: Vec<_> = by_place.values().flat_map(|all| [all.last(), all.choose(random)]).flatten().copied().collect();
+        self.trace
+            .events
+            .iter()
+            .enumerate()
+            .for_each(|(index, event)| by_place.entry(event.place()).or_default().push(index));
+        let mut chosen: Vec<_> =
+            by_place.values().flat_map(|all| [all.last(), all.choose(random)]).flatten().copied().collect();
         chosen.sort_unstable_by(|left, right| right.cmp(left));
         chosen.dedup();
         chosen
@@ -67,11 +104,15 @@ impl<'a> Steering<'a> {
     pub fn features(&self, event: usize) -> Vec<Feature> {
         match self.trace.events[event] {
             Event::Numbers { check, .. } => SIDES[..7].iter().map(|&side| Feature::Check(check, side)).collect(),
-            Event::Texts { check, .. } | Event::Class { check, .. } => SIDES.iter().map(|&side| Feature::Check(check, side)).collect(),
+            Event::Texts { check, .. } | Event::Class { check, .. } => {
+                SIDES.iter().map(|&side| Feature::Check(check, side)).collect()
+            }
             Event::Store { at, .. } => STORE_EFFECTS.iter().map(|&effect| Feature::At(at, effect)).collect(),
             Event::Divisor { at, .. } => vec![Feature::At(at, Effect::ZeroDivisor)],
             Event::Selector { at, .. } => match &self.domain.program.code[at].op {
-                Op::Select { decision, .. } => self.domain.program.decisions[*decision].outcomes.clone().map(Feature::Outcome).collect(),
+                Op::Select { decision, .. } => {
+                    self.domain.program.decisions[*decision].outcomes.clone().map(Feature::Outcome).collect()
+                }
                 _ => Vec::new(),
             },
             Event::Key { .. } => Vec::new(),
@@ -81,15 +122,23 @@ impl<'a> Steering<'a> {
     /// The feature that would send the run the other way at an event.
     pub fn opposite(&self, event: usize, random: &mut Random) -> Option<Feature> {
         let other = |check, relation: Relation, order, random: &mut Random| {
-            let sides = [(Side::Less, Ordering::Less), (Side::Equal, Ordering::Equal), (Side::Greater, Ordering::Greater)];
-            let others: Vec<_> = sides.into_iter().filter(|&(_, each)| relation.holds(each) != relation.holds(order)).collect();
+            let sides =
+                [(Side::Less, Ordering::Less), (Side::Equal, Ordering::Equal), (Side::Greater, Ordering::Greater)];
+            let others: Vec<_> =
+                sides.into_iter().filter(|&(_, each)| relation.holds(each) != relation.holds(order)).collect();
             others.choose(random).map(|&(side, _)| Feature::Check(check, side))
         };
         match self.trace.events[event] {
-            Event::Numbers { check, relation, gap, .. } => other(check, relation, self.trace.terms.value(gap).cmp(&0), random),
+            Event::Numbers { check, relation, gap, .. } => {
+                other(check, relation, self.trace.terms.value(gap).cmp(&0), random)
+            }
             Event::Texts { check, relation, order, .. } => other(check, relation, order, random),
-            Event::Class { check, is_member, .. } => Some(Feature::Check(check, if is_member { Side::Less } else { Side::Equal })),
-            Event::Selector { at, .. } => Some(self.features(event).choose(random).copied().unwrap_or(Feature::At(at, Effect::Ran))),
+            Event::Class { check, is_member, .. } => {
+                Some(Feature::Check(check, if is_member { Side::Less } else { Side::Equal }))
+            }
+            Event::Selector { at, .. } => {
+                Some(self.features(event).choose(random).copied().unwrap_or(Feature::At(at, Effect::Ran)))
+            }
             Event::Key { at, .. } => Some(Feature::At(at, Effect::Ran)),
             Event::Store { .. } | Event::Divisor { .. } => None,
         }
@@ -107,15 +156,29 @@ impl<'a> Steering<'a> {
                 found
             }
             (Event::Class { class, text, .. }, Feature::Check(_, side)) => {
-                text::wanted_class(&text::bytes(text), class, side, random).and_then(|wanted| domain.substituted(scenario, text, &wanted)).into_iter().collect()
+                text::wanted_class(&text::bytes(text), class, side, random)
+                    .and_then(|wanted| domain.substituted(scenario, text, &wanted))
+                    .into_iter()
+                    .collect()
             }
             (Event::Key { dataset, key, value, .. }, _) => self.other_key_result(*dataset, *key, value, random),
-            _ => self.problem(event, feature, random).map(|problem| self.solved(problem, feature, random)).into_iter().flatten().collect(),
+            _ => self
+                .problem(event, feature, random)
+                .map(|problem| self.solved(problem, feature, random))
+                .into_iter()
+                .flatten()
+                .collect(),
         }
     }
 
     /// Asks Z3, with the whole path.
-    pub fn toward_with_z3(&mut self, event: usize, feature: Feature, z3: &mut Z3, random: &mut Random) -> anyhow::Result<Option<Scenario>> {
+    pub fn toward_with_z3(
+        &mut self,
+        event: usize,
+        feature: Feature,
+        z3: &mut Z3,
+        random: &mut Random,
+    ) -> anyhow::Result<Option<Scenario>> {
         let Some(problem) = self.problem(event, feature, random) else { return Ok(None) };
         Ok(z3.solve(&problem)?.map(|assignment| self.assigned(&assignment)))
     }
@@ -137,7 +200,10 @@ impl<'a> Steering<'a> {
             Answer::Solved(assignment) | Answer::Hopeful(assignment) => Some(self.assigned(&assignment)),
             Answer::Closest(assignment) => {
                 let closest = self.assigned(&assignment);
-                if matches!(feature, Feature::At(_, Effect::TooLarge | Effect::TooSmall) | Feature::Check(_, Side::Less | Side::Greater)) {
+                if matches!(
+                    feature,
+                    Feature::At(_, Effect::TooLarge | Effect::TooSmall) | Feature::Check(_, Side::Less | Side::Greater)
+                ) {
                     self.extremes.push((feature, closest.clone()));
                 }
                 (!assignment.is_empty()).then_some(closest)
@@ -149,16 +215,30 @@ impl<'a> Steering<'a> {
         let mut changed = self.scenario.clone();
         for (variable, mantissa) in assignment {
             let (start, format) = (variable.position.offset, variable.format);
-            if let Some(bytes) = self.domain.record_at(&mut changed, variable.position).and_then(|record| record.get_mut(start..start + format.length())) {
+            if let Some(bytes) = self
+                .domain
+                .record_at(&mut changed, variable.position)
+                .and_then(|record| record.get_mut(start..start + format.length()))
+            {
                 format.encode(&Decimal::new(*mantissa, format.scale.into()), bytes);
             }
         }
         changed
     }
 
-    fn compared(&mut self, event: usize, own: &Traced, other: &Traced, side: Side, random: &mut Random) -> Vec<Scenario> {
+    fn compared(
+        &mut self,
+        event: usize,
+        own: &Traced,
+        other: &Traced,
+        side: Side,
+        random: &mut Random,
+    ) -> Vec<Scenario> {
         let old = text::bytes(own);
-        let Some(wanted) = text::wanted_text(&old, &text::bytes(other), side, random).filter(|wanted| *wanted != old) else { return Vec::new() };
+        let Some(wanted) = text::wanted_text(&old, &text::bytes(other), side, random).filter(|wanted| *wanted != old)
+        else {
+            return Vec::new();
+        };
         if let Some(&(_, ByteSource::Stored { term, format, index: 0 })) = own.first()
             && let Some(mantissa) = wanted.get(..format.length()).and_then(|bytes| format.decode(bytes)?.mantissa())
         {
@@ -172,7 +252,9 @@ impl<'a> Steering<'a> {
 
     /// Makes a key that was found absent, and one that was absent found.
     fn other_key_result(&self, dataset: usize, key: usize, value: &Traced, random: &mut Random) -> Vec<Scenario> {
-        let Some((input, range)) = self.domain.input(dataset).and_then(|input| Some((input, input.dataset.keys.get(key)?.range.clone()))) else {
+        let Some((input, range)) =
+            self.domain.input(dataset).and_then(|input| Some((input, input.dataset.keys.get(key)?.range.clone())))
+        else {
             return Vec::new();
         };
         let wanted = text::bytes(value);
@@ -184,7 +266,8 @@ impl<'a> Steering<'a> {
         if records.len() < count || wanted.len() != range.len() {
             return vec![changed];
         }
-        let mut new = input.padded(&existing.clone().filter(|_| random.random()).unwrap_or_else(|| input.fresh(random)));
+        let mut new =
+            input.padded(&existing.clone().filter(|_| random.random()).unwrap_or_else(|| input.fresh(random)));
         new[range.clone()].copy_from_slice(&wanted);
         records.insert(0, new);
         let pointed = existing.and_then(|record| self.domain.substituted(self.scenario, value, record.get(range)?));
@@ -193,7 +276,11 @@ impl<'a> Steering<'a> {
 
     fn with_path(&self, event: usize, goals: &[Constraint]) -> Problem {
         let before = self.path.partition_point(|&(index, _)| index < event);
-        Problem::new(&self.trace.terms, goals, &self.path[..before].iter().map(|&(_, constraint)| constraint).collect::<Vec<_>>())
+        Problem::new(
+            &self.trace.terms,
+            goals,
+            &self.path[..before].iter().map(|&(_, constraint)| constraint).collect::<Vec<_>>(),
+        )
     }
 
     fn problem(&mut self, event: usize, feature: Feature, random: &mut Random) -> Option<Problem> {
@@ -210,12 +297,16 @@ impl<'a> Steering<'a> {
                 };
                 vec![Constraint::between(gap, low, high)]
             }
-            (&Event::Store { value, precision, .. }, Feature::At(_, effect)) => self.store_goals(value, precision, effect)?,
+            (&Event::Store { value, precision, .. }, Feature::At(_, effect)) => {
+                self.store_goals(value, precision, effect)?
+            }
             (&Event::Divisor { value, .. }, _) => vec![Constraint::equal(value, 0)],
             (&Event::Selector { value, .. }, feature) => {
                 let program = self.domain.program;
                 let number = match feature {
-                    Feature::Outcome(outcome) => outcome - program.decisions[program.outcomes[outcome].decision].outcomes.start + 1,
+                    Feature::Outcome(outcome) => {
+                        outcome - program.decisions[program.outcomes[outcome].decision].outcomes.start + 1
+                    }
                     _ => random.random_range(1..4),
                 };
                 vec![Constraint::equal(value.term, number as i128 * power_of_ten(value.scale)?)]
@@ -278,14 +369,18 @@ fn same_way(event: &Event, trace: &Trace) -> Option<Constraint> {
         }
         Event::Store { value, precision, .. } => {
             let shift = value.scale - i32::from(precision.scale);
-            let limit = precision.capacity().checked_add(1)?.checked_mul(power_of_ten(shift.max(0))?)? / power_of_ten((-shift).max(0))? - 1;
+            let limit = precision.capacity().checked_add(1)?.checked_mul(power_of_ten(shift.max(0))?)?
+                / power_of_ten((-shift).max(0))?
+                - 1;
             let now = trace.terms.value(value.term);
             let low = if precision.signed || now < 0 { -limit } else { 0 };
             (now.saturating_abs() <= limit && !matches!(trace.terms.nodes[value.term as usize], Term::Input(variable) if variable.format.min() >= low && variable.format.max() <= limit))
                 .then_some(Constraint::between(value.term, low, limit))
         }
         Event::Selector { value, .. } => Some(Constraint::equal(value.term, trace.terms.value(value.term))),
-        Event::Divisor { value, .. } => Some(Constraint { excludes: true, ..Constraint::equal(value, 0) }).filter(|_| trace.terms.value(value) != 0),
+        Event::Divisor { value, .. } => {
+            Some(Constraint { excludes: true, ..Constraint::equal(value, 0) }).filter(|_| trace.terms.value(value) != 0)
+        }
         _ => None,
     }
 }

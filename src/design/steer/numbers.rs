@@ -74,7 +74,12 @@ impl Problem {
             }
         };
         keep(&mut kept, &mut goals.iter().map(|goal| goal.term));
-        let inputs = |kept: &[bool]| (0..kept.len()).rev().filter(|&id| kept[id] && matches!(terms.nodes[id], Term::Input(_))).collect::<Vec<_>>();
+        let inputs = |kept: &[bool]| {
+            (0..kept.len())
+                .rev()
+                .filter(|&id| kept[id] && matches!(terms.nodes[id], Term::Input(_)))
+                .collect::<Vec<_>>()
+        };
         let mut free = inputs(&kept);
         free.truncate(MAX_VARIABLES);
         let mut depends = vec![false; kept.len()];
@@ -86,7 +91,8 @@ impl Problem {
         let mut seen = rustc_hash::FxHashSet::default();
         constraints.extend(path.iter().filter(|each| depends[each.term as usize] && seen.insert(**each)));
         keep(&mut kept, &mut constraints.iter().map(|each| each.term));
-        let others: Vec<_> = inputs(&kept).into_iter().filter(|id| !free.contains(id)).take(MAX_VARIABLES / 2).collect();
+        let others: Vec<_> =
+            inputs(&kept).into_iter().filter(|id| !free.contains(id)).take(MAX_VARIABLES / 2).collect();
         free.extend(others);
         let mut problem = Self::renumbered(terms, &kept, constraints, &free);
         (problem.goals, problem.work) = (goals.len(), kept.len() as u64 / 4 + path.len() as u64 / 4);
@@ -193,8 +199,11 @@ impl Problem {
             let (format, old) = (self.variable(index).format, self.get(index));
             let one = crate::data::power_of_ten(format.scale.into()).unwrap_or(1);
             let any = with_digits(random.random_range(1..=i32::from(format.digits)), random);
-            let value = if plain { [one, one, 0, 1][random.random_range(0..4)] } else { any * if old < 0 { -1 } else { 1 } };
-            if !self.set(index, value.clamp(format.min(), format.max())) || !self.holds(self.goals..self.constraints.len()) {
+            let value =
+                if plain { [one, one, 0, 1][random.random_range(0..4)] } else { any * if old < 0 { -1 } else { 1 } };
+            if !self.set(index, value.clamp(format.min(), format.max()))
+                || !self.holds(self.goals..self.constraints.len())
+            {
                 self.set(index, old);
             }
         }
@@ -206,7 +215,9 @@ impl Problem {
             let Some(broken) = (self.goals..self.constraints.len()).find(|&each| self.gap(each) != 0) else { return };
             let mended = (0..self.free.len()).filter(|&index| index != fixed).any(|index| {
                 let old = self.get(index);
-                let mended = self.best_value(index, broken, random).is_some_and(|best| self.set(index, best) && self.holds(0..self.goals) && self.gap(broken) == 0);
+                let mended = self
+                    .best_value(index, broken, random)
+                    .is_some_and(|best| self.set(index, best) && self.holds(0..self.goals) && self.gap(broken) == 0);
                 mended || !self.set(index, old)
             });
             if !mended {
@@ -221,7 +232,11 @@ impl Problem {
         let (mut good, mut bad) = (start, wanted);
         while good.abs_diff(bad) > 1 {
             let middle = good.midpoint(bad);
-            *if self.set(index, middle) && self.holds(self.goals..self.constraints.len()) { &mut good } else { &mut bad } = middle;
+            *if self.set(index, middle) && self.holds(self.goals..self.constraints.len()) {
+                &mut good
+            } else {
+                &mut bad
+            } = middle;
         }
         if !self.set(index, good) || self.gap(goal).saturating_abs() >= gap {
             self.set(index, start);
@@ -241,12 +256,19 @@ impl Problem {
             let gap = problem.set(index, value).then(|| problem.gap(constraint))?;
             // Of two values that meet it, the one that keeps everything else is the better.
             let rank = (gap.saturating_abs(), gap != 0 || !problem.holds(0..problem.constraints.len()), value);
-            best = if (rank.0, rank.1) < (best.0, best.1) || (rank.0, rank.1) == (best.0, best.1) && gap == 0 && value.abs_diff(start) < best.2.abs_diff(start) { rank } else { best };
+            best = if (rank.0, rank.1) < (best.0, best.1)
+                || (rank.0, rank.1) == (best.0, best.1) && gap == 0 && value.abs_diff(start) < best.2.abs_diff(start)
+            {
+                rank
+            } else {
+                best
+            };
             Some((gap, !best.1))
         };
         let mut done = false;
         for end in [high, low, 0, 1] {
-            let crosses = |found: Option<(i128, bool)>| found.is_some_and(|(gap, _)| gap.signum() != start_gap.signum());
+            let crosses =
+                |found: Option<(i128, bool)>| found.is_some_and(|(gap, _)| gap.signum() != start_gap.signum());
             if !done && crosses(gap_at(self, end)) {
                 let (mut near, mut far) = (start, end);
                 while near.abs_diff(far) > 1 {
@@ -258,10 +280,15 @@ impl Problem {
         }
         // Remainders wrap around, so values nearby, and round ones, are tried one by one.
         let wraps = self.dependents[index].iter().any(|&id| id <= term && self.wraps(id));
-        let tries = if wraps && !done { (6000 / (self.dependents[index].len() as i128 + 4)).min(high - low) } else { 0 };
+        let tries =
+            if wraps && !done { (6000 / (self.dependents[index].len() as i128 + 4)).min(high - low) } else { 0 };
         for step in 1..=tries {
             let unit = crate::data::power_of_ten(random.random_range(0..i32::from(format.digits).min(7))).unwrap_or(1);
-            let value = if step % 2 == 0 { start + step / 2 } else { (start / unit / 10 * 10 + random.random_range(0..100)) * unit };
+            let value = if step % 2 == 0 {
+                start + step / 2
+            } else {
+                (start / unit / 10 * 10 + random.random_range(0..100)) * unit
+            };
             if gap_at(self, low + (value - low).rem_euclid(high - low + 1)).is_some_and(|(_, is_perfect)| is_perfect) {
                 break;
             }

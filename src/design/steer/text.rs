@@ -40,7 +40,11 @@ pub fn wanted_text(own: &[u8], other: &[u8], side: Side, random: &mut Random) ->
             if text == original || (text > original) != up {
                 text = original;
                 let last = trim_spaces(&text[..own.len()]).len().saturating_sub(1);
-                text[last] = if text[last] == b' ' && up { b'A' } else { text[last].wrapping_add_signed(if up { 1 } else { -1 }) };
+                text[last] = if text[last] == b' ' && up {
+                    b'A'
+                } else {
+                    text[last].wrapping_add_signed(if up { 1 } else { -1 })
+                };
             }
         }
         Side::OtherCase if text.iter().any(u8::is_ascii_uppercase) => text.make_ascii_lowercase(),
@@ -59,11 +63,15 @@ pub fn wanted_text(own: &[u8], other: &[u8], side: Side, random: &mut Random) ->
 pub fn wanted_class(own: &[u8], class: &Class, side: Side, random: &mut Random) -> Option<Vec<u8>> {
     let pick = |is_member: bool, random: &mut Random| {
         let choices: Vec<u8> = (b'!'..=b'~').filter(|&byte| class.contains(byte) == is_member).collect();
-        let plain: Vec<u8> = choices.iter().copied().filter(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase()).collect();
+        let plain: Vec<u8> =
+            choices.iter().copied().filter(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase()).collect();
         let choices = if plain.is_empty() || !is_member && random.random() { choices } else { plain };
         rand::seq::IndexedRandom::choose(&choices[..], random).copied()
     };
-    let mut text = own.iter().map(|&byte| if class.contains(byte) { Some(byte) } else { pick(true, random) }).collect::<Option<Vec<_>>>()?;
+    let mut text = own
+        .iter()
+        .map(|&byte| if class.contains(byte) { Some(byte) } else { pick(true, random) })
+        .collect::<Option<Vec<_>>>()?;
     let at = random.random_range(0..text.len().saturating_sub(1).max(1));
     match side {
         Side::Equal => {}
@@ -90,21 +98,37 @@ impl Domain<'_> {
     pub fn substituted(&self, scenario: &Scenario, operand: &Traced, wanted: &[u8]) -> Option<Scenario> {
         let first = operand.iter().find_map(|&(_, source)| position(source))?;
         let mut changed = scenario.clone();
-        let copied = operand.iter().zip(0..).take_while(|(each, at)| position(each.1) == Some(Position { offset: first.offset + at, ..first })).count();
+        let copied = operand
+            .iter()
+            .zip(0..)
+            .take_while(|(each, at)| position(each.1) == Some(Position { offset: first.offset + at, ..first }))
+            .count();
         let word = trim_spaces(wanted);
         // A piece that UNSTRING cut out has to grow or shrink within its field.
-        let is_piece = copied > 0 && copied < operand.len() && operand[copied..].iter().all(|&each| each == (b' ', ByteSource::Fixed));
+        let is_piece = copied > 0
+            && copied < operand.len()
+            && operand[copied..].iter().all(|&each| each == (b' ', ByteSource::Fixed));
         let record = self.record_at(&mut changed, first)?;
-        let field = self.input(first.dataset)?.dataset.layout.fields_of(record).into_iter().find(|field| field.range().contains(&first.offset));
-        if let Some(field) = field.filter(|field| is_piece && field.length > copied && field.range().end >= first.offset + copied && word.len() != copied) {
-            let mut text = [&record[field.offset..first.offset], word, &record[first.offset + copied..field.range().end]].concat();
+        let field = self
+            .input(first.dataset)?
+            .dataset
+            .layout
+            .fields_of(record)
+            .into_iter()
+            .find(|field| field.range().contains(&first.offset));
+        if let Some(field) = field.filter(|field| {
+            is_piece && field.length > copied && field.range().end >= first.offset + copied && word.len() != copied
+        }) {
+            let mut text =
+                [&record[field.offset..first.offset], word, &record[first.offset + copied..field.range().end]].concat();
             text.resize(field.length, b' ');
             record[field.range()].copy_from_slice(&text);
             return Some(changed);
         }
         for (&(_, source), &byte) in operand.iter().zip(wanted) {
             if let Some(position) = position(source)
-                && let Some(slot) = self.record_at(&mut changed, position).and_then(|record| record.get_mut(position.offset))
+                && let Some(slot) =
+                    self.record_at(&mut changed, position).and_then(|record| record.get_mut(position.offset))
             {
                 *slot = byte;
             }
@@ -117,7 +141,12 @@ impl Domain<'_> {
         let mut changed = scenario.clone();
         let mut count = 0;
         for (input, key) in self.inputs.iter().flat_map(|input| input.keys.iter().map(move |key| (input, key))) {
-            let keys = changed.inputs.get_mut(input.channel()).into_iter().flatten().filter_map(|record| record.get_mut(key.range.clone()));
+            let keys = changed
+                .inputs
+                .get_mut(input.channel())
+                .into_iter()
+                .flatten()
+                .filter_map(|record| record.get_mut(key.range.clone()));
             for value in keys.filter(|value| *value == old && old.len() == new.len()) {
                 value.copy_from_slice(new);
                 count += 1;

@@ -47,8 +47,12 @@ impl Z3 {
             }
         }
         self.child = Some(child);
-        let Some((_, values)) = lines.split_first().filter(|(verdict, _)| verdict.trim() == "sat") else { return Ok(None) };
-        let value = |(index, line): (usize, &String)| Some((problem.variable(index), line.replace(['(', ')', ' '], "").trim().parse().ok()?));
+        let Some((_, values)) = lines.split_first().filter(|(verdict, _)| verdict.trim() == "sat") else {
+            return Ok(None);
+        };
+        let value = |(index, line): (usize, &String)| {
+            Some((problem.variable(index), line.replace(['(', ')', ' '], "").trim().parse().ok()?))
+        };
         Ok(values.iter().take(problem.free.len()).enumerate().map(value).collect())
     }
 }
@@ -80,7 +84,9 @@ fn query(problem: &Problem) -> String {
             (Term::Product(..), [a, b]) => format!("(* {a} {b})"),
             (Term::Quotient(..), [a, b]) => format!("(cut {a} {b})"),
             (Term::Remainder(..), [a, b]) => format!("(- {a} (* {b} (cut {a} {b})))"),
-            (Term::Rounded(..), [a, b]) => format!("(cut (ite (>= {a} 0) (+ {a} (div {b} 2)) (- {a} (div {b} 2))) {b})"),
+            (Term::Rounded(..), [a, b]) => {
+                format!("(cut (ite (>= {a} 0) (+ {a} (div {b} 2)) (- {a} (div {b} 2))) {b})")
+            }
             (Term::Magnitude(_), [a]) => format!("(abs {a})"),
             _ => continue,
         };

@@ -1,0 +1,31 @@
+//! `analyze`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::{SourceArgs, print};
+use crate::pipeline;
+use crate::report::structure::Analysis;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    source: SourceArgs,
+    /// Also list the paths to each decision outcome; the JSON always has them
+    #[arg(long)]
+    paths: bool,
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let program = pipeline::load(&args.source.into_config()?)?;
+    let analysis = Analysis::of(&program, args.paths || args.json);
+    if args.json {
+        print(serde_json::to_string_pretty(&analysis)? + "\n")
+    } else {
+        print(analysis)
+    }
+    Ok(ExitCode::SUCCESS)
+}

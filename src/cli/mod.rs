@@ -1,0 +1,109 @@
+//! The command line.
+
+mod analyze;
+mod compare;
+mod doctor;
+mod layout;
+mod run;
+
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use crate::config::Config;
+use crate::report::Report;
+
+/// Checks that a Java translation does what its COBOL original does.
+#[derive(Parser)]
+#[command(version, after_help = "Exit codes: 0 PASS, 1 MISMATCH, 2 BLOCKED, 3 QUALITY_WARN, 4 FATAL")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Log each stage; twice for details
+    #[arg(short, long, action = clap::ArgAction::Count, global = true)]
+    verbose: u8,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Design inputs, run the COBOL and the Java, and compare them
+    Run(run::RunArgs),
+    /// Design inputs and record what the COBOL does with them; needs no Java
+    Generate(run::GenerateArgs),
+    /// Show a program's files, decisions and paths; runs nothing
+    Analyze(analyze::Args),
+    /// Show the fields of a copybook with their offsets
+    Layout(layout::Args),
+    /// Compare two data files field by field
+    Compare(Box<compare::Args>),
+    /// Check that the tools are installed
+    Doctor,
+}
+
+/// Where the COBOL is. Flags win over the configuration file.
+#[derive(clap::Args)]
+struct SourceArgs {
+    /// The main program
+    #[arg(long, value_name = "FILE")]
+    cobol_src: Option<PathBuf>,
+    /// A copybook, or a folder of them; repeatable
+    #[arg(long, value_name = "PATH")]
+    copybook: Vec<PathBuf>,
+    /// A folder of called subprograms; repeatable
+    #[arg(long, value_name = "DIR")]
+    cobol_lib: Vec<PathBuf>,
+    /// The encoding of the source, such as shift_jis or cp037 [default: utf-8]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// The configuration [default: cobol-verify.toml, if it exists]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl SourceArgs {
+    fn into_config(self) -> Result<Config> {
+        let mut config = Config::find(self.config.as_deref())?;
+        let cobol = &mut config.cobol;
+        (cobol.src, cobol.encoding) = (self.cobol_src.or(cobol.src.take()), self.encoding.or(cobol.encoding.take()));
+        cobol.copybooks.splice(..0, self.copybook);
+        cobol.libraries.splice(..0, self.cobol_lib);
+        Ok(config)
+    }
+}
+
+/// A closed pipe, as after `| head`, is no error.
+fn print(text: impl std::fmt::Display) {
+    let _ = write!(std::io::stdout().lock(), "{text}");
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let level = ["warn", "info", "debug"][usize::from(cli.verbose).min(2)];
+    let logger = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(format!("cobol_verify={level}")));
+    logger
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_timer(tracing_subscriber::fmt::time::uptime())
+        .init();
+    let execute = || {
+        crate::runner::cleanup::exit_on_interrupt()?;
+        match cli.command {
+            Command::Run(args) => run::run(args),
+            Command::Generate(args) => run::generate(args),
+            Command::Analyze(args) => analyze::run(args),
+            Command::Layout(args) => layout::run(args),
+            Command::Compare(args) => compare::run(*args),
+            Command::Doctor => Ok(doctor::run()),
+        }
+    };
+    let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(execute));
+    result.unwrap_or_else(|_| Err(anyhow::anyhow!("cobol-verify itself failed"))).unwrap_or_else(|error| {
+        let report = Report::of_error(&error);
+        eprint!("{report}");
+        report.status.exit_code().into()
+    })
+}

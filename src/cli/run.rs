@@ -1,0 +1,85 @@
+//! `run` and `generate`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use indicatif::ProgressBar;
+
+use super::{SourceArgs, print};
+use crate::blocked::blocked;
+use crate::config::Effort;
+use crate::pipeline::{self, Job, Progress};
+
+#[derive(clap::Args)]
+pub struct RunArgs {
+    /// The translation: a source file or folder, a Maven or Gradle project, or a jar
+    #[arg(long, value_name = "PATH")]
+    java_src: Option<PathBuf>,
+    #[command(flatten)]
+    common: GenerateArgs,
+}
+
+#[derive(clap::Args)]
+pub struct GenerateArgs {
+    #[command(flatten)]
+    source: SourceArgs,
+    /// The folder for the report and the scenarios; each run replaces them
+    #[arg(long, value_name = "DIR", default_value = "cobol-verify-out")]
+    out: PathBuf,
+    /// The same seed gives the same suite [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// How much work the search may do [default: normal]
+    #[arg(long)]
+    effort: Option<Effort>,
+    /// A scenario of your own, or a folder of them; repeatable
+    #[arg(long, value_name = "DIR")]
+    scenario: Vec<PathBuf>,
+}
+
+impl GenerateArgs {
+    fn into_job(self) -> Result<Job> {
+        let mut config = self.source.into_config()?;
+        let design = &mut config.design;
+        (design.seed, design.effort) = (self.seed.unwrap_or(design.seed), self.effort.unwrap_or(design.effort));
+        design.scenarios.extend(self.scenario);
+        Ok(Job { config, out: self.out })
+    }
+}
+
+pub fn run(args: RunArgs) -> Result<ExitCode> {
+    let mut job = args.common.into_job()?;
+    let source = args.java_src.or(job.config.java.src.take());
+    job.config.java.src =
+        Some(source.ok_or_else(|| blocked("no Java is named", "name it with --java-src, or use `generate`"))?);
+    Ok(execute(&job))
+}
+
+pub fn generate(args: GenerateArgs) -> Result<ExitCode> {
+    let mut job = args.into_job()?;
+    job.config.java.src = None;
+    Ok(execute(&job))
+}
+
+fn execute(job: &Job) -> ExitCode {
+    // The bar hides itself when standard error is no terminal.
+    let bar = ProgressBar::new_spinner();
+    bar.enable_steady_tick(Duration::from_millis(120));
+    let report = pipeline::run(job, &|progress| {
+        bar.set_message(match progress {
+            Progress::Reading => "Reading the COBOL".into(),
+            Progress::Designing => "Designing inputs, and compiling".into(),
+            Progress::Running(done, total) => format!("Running scenario {} of {total}", done + 1),
+            Progress::Comparing => "Comparing".into(),
+            Progress::Reporting => "Writing the report".into(),
+        });
+    });
+    bar.finish_and_clear();
+    match report.error {
+        Some(_) => eprint!("{report}"),
+        None => print(format_args!("{report}\nReport: {}\n", job.out.join("report.html").display())),
+    }
+    report.status.exit_code().into()
+}

@@ -1,0 +1,66 @@
+//! The `[cobol]`, `[design]` and `[gate]` sections. See `docs/configuration.md`.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CobolConfig {
+    /// The main program.
+    pub src: Option<PathBuf>,
+    pub copybooks: Vec<PathBuf>,
+    /// Folders of subprograms.
+    pub libraries: Vec<PathBuf>,
+    pub encoding: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Effort {
+    Quick,
+    #[default]
+    Normal,
+    Deep,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DesignConfig {
+    pub seed: u64,
+    pub effort: Effort,
+    pub irregular: bool,
+    /// The user's own scenarios: a folder each, or a folder of such folders.
+    pub scenarios: Vec<PathBuf>,
+}
+
+/// The least share, from 0 to 1, that each check of the gate asks for.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GateConfig {
+    pub decisions: f64,
+    pub paragraphs: f64,
+    pub input_fields: f64,
+    pub condition_values: f64,
+    pub mutants: f64,
+}
+
+impl Default for GateConfig {
+    fn default() -> Self {
+        Self { decisions: 0.95, paragraphs: 1.0, input_fields: 1.0, condition_values: 1.0, mutants: 0.8 }
+    }
+}
+
+impl GateConfig {
+    pub(super) fn check(&self) -> Result<(), String> {
+        let shares = [self.decisions, self.paragraphs, self.input_fields, self.condition_values, self.mutants];
+        match shares.iter().all(|share| (0.0..=1.0).contains(share)) {
+            true => Ok(()),
+            false => Err("each threshold in `[gate]` is a share from 0 to 1, such as 0.95.".into()),
+        }
+    }
+}
+
+pub(super) fn resolve_paths<'a>(paths: impl Iterator<Item = &'a mut PathBuf>, folder: &Path) {
+    paths.for_each(|path| *path = folder.join(&path));
+}

@@ -1,0 +1,186 @@
+//! Runs the suite on the Java, compares it with the reference, and confirms what differs in a cold JVM.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::reference::Run;
+use crate::compare::{self, Comparison, Difference, FieldCount, Kind, OutputSpec};
+use crate::design::Case;
+use crate::program::Program;
+use crate::report::{Finding, OutDir, ScenarioResult, saved};
+use crate::runner::jvm::{JavaBuild, JavaExecutor, LastRun};
+use crate::scenario::{Channel, End, Executor, Outcome};
+
+/// After so many scenarios in which the Java does not end, the rest are not run.
+const MAX_TIME_LIMITS: usize = 3;
+/// Each takes a fresh JVM.
+const MAX_CONFIRMATIONS: usize = 6;
+
+pub struct Actual {
+    outcome: Outcome,
+    details: LastRun,
+}
+
+pub struct Verdicts {
+    /// One for each case.
+    pub results: Vec<ScenarioResult>,
+    pub findings: Vec<Finding>,
+    pub fields: Vec<FieldCount>,
+    pub is_repeatable: bool,
+}
+
+fn run_one(executor: &mut JavaExecutor, case: &Case) -> Result<Actual> {
+    Ok(Actual { outcome: executor.execute(&case.scenario)?, details: executor.last_run().clone() })
+}
+
+/// Gives fewer results than cases if the Java keeps running past its limit.
+pub fn run_all(mut warm: JavaExecutor, cases: &[Case]) -> Result<Vec<Actual>> {
+    let mut results: Vec<Actual> = Vec::new();
+    for case in cases {
+        if results.iter().filter(|actual| matches!(actual.outcome.end, End::TimeLimit | End::OutputLimit)).count()
+            == MAX_TIME_LIMITS
+        {
+            break;
+        }
+        results.push(run_one(&mut warm, case)?);
+    }
+    Ok(results)
+}
+
+struct Judge {
+    outputs: Vec<OutputSpec>,
+    return_codes: Vec<i32>,
+}
+
+impl Judge {
+    fn new(program: &Program) -> Self {
+        let outputs = program.datasets.iter().filter(|dataset| dataset.is_output).map(|dataset| OutputSpec {
+            channel: dataset.channel.clone(),
+            format: dataset.format,
+            layout: dataset.layout.clone(),
+            key: dataset.keys.first().map(|key| key.range.clone()),
+            rules: Default::default(),
+        });
+        Self { outputs: outputs.collect(), return_codes: program.return_codes() }
+    }
+
+    fn compare(&self, case: &Case, expected: &Outcome, actual: &Actual) -> Result<Comparison, &'static str> {
+        let never_ends = matches!(actual.outcome.end, End::TimeLimit | End::OutputLimit);
+        match case.scenario.fault {
+            None => Ok(compare::outcomes(expected, &actual.outcome, &self.outputs, &self.return_codes)),
+            Some(_) if !actual.details.fault_fired => Err("the injected fault never fired in the Java"),
+            Some(_) if expected.fails() == actual.outcome.fails() && !never_ends => Ok(Comparison::default()),
+            Some(_) => Ok(compare::outcomes(expected, &actual.outcome, &[], &self.return_codes)),
+        }
+    }
+}
+
+/// Differences with the same key are taken to have one cause.
+type Cause = (Option<Channel>, Kind, Option<usize>);
+
+fn cause(difference: &Difference) -> Cause {
+    (difference.channel.clone(), difference.kind, difference.item)
+}
+
+pub fn judge(
+    program: &Program,
+    build: &JavaBuild,
+    cases: &[Case],
+    expected: &[Run],
+    actual: Vec<Actual>,
+    out: &OutDir,
+) -> Result<Verdicts> {
+    let judge = Judge::new(program);
+    let compare = |index: usize| match (&expected[index].excluded, actual.get(index)) {
+        (Some(_), _) => Err("the COBOL's result is not defined"),
+        (_, None) => Err("the run stopped, because the Java does not end"),
+        (_, Some(actual)) => judge.compare(&cases[index], &expected[index].outcome, actual),
+    };
+    let comparisons: Vec<_> = (0..cases.len()).map(compare).collect();
+    let result = |comparison: &Result<Comparison, &str>| match comparison {
+        Ok(comparison) if comparison.is_equal() => ScenarioResult::Equal,
+        Ok(_) => ScenarioResult::Differs,
+        Err(reason) => ScenarioResult::NotCompared((*reason).into()),
+    };
+    let results: Vec<_> = comparisons.iter().map(result).collect();
+    let mut verdicts = Verdicts {
+        findings: Vec::new(),
+        fields: field_counts(comparisons.iter().flatten()),
+        is_repeatable: true,
+        results,
+    };
+    let first_cause = |index: usize| comparisons[index].as_ref().ok()?.differences.first().map(cause);
+
+    // The smallest scenario of each cause is run again. So is one that passed, if all did.
+    let mut order: Vec<_> = (0..cases.len()).filter(|&index| first_cause(index).is_some()).collect();
+    order.sort_by_key(|&index| {
+        (
+            cases[index].scenario.fault.is_some(),
+            cases[index].scenario.record_count().checked_sub(1).unwrap_or(usize::MAX),
+        )
+    });
+    let mut cold = build.cold()?;
+    let (mut settled, mut confirmations) = (Vec::new(), 0);
+    for index in order
+        .iter()
+        .copied()
+        .chain(verdicts.results.iter().position(|result| *result == ScenarioResult::Equal).filter(|_| order.is_empty()))
+    {
+        if settled.contains(&first_cause(index)) || confirmations >= MAX_CONFIRMATIONS && !verdicts.findings.is_empty()
+        {
+            continue;
+        }
+        confirmations += 1;
+        let (case, again) = (&cases[index], run_one(&mut cold, &cases[index])?);
+        let comparison = judge.compare(case, &expected[index].outcome, &again).unwrap_or_default();
+        verdicts.is_repeatable &= comparison.is_equal() == first_cause(index).is_none();
+        let Some(difference) = comparison.differences.into_iter().next() else { continue };
+        settled.push(first_cause(index));
+        verdicts.results[index] = ScenarioResult::Differs;
+        for (channel, bytes) in &again.outcome.outputs {
+            out.write(saved::folder(&case.id).join("actual").join(saved::file_name(channel)), bytes)?;
+        }
+        out.write(format!("logs/java-{}.log", case.id), again.details.stderr.as_bytes())?;
+        let hint = missing_io(&again.details.unread_inputs, &difference);
+        let is_everything = hint.is_some() && verdicts.findings.is_empty();
+        let scenarios = order.iter().filter(|&&other| first_cause(other) == first_cause(index)).count().max(1);
+        verdicts.findings.push(Finding {
+            scenario: case.id.clone(),
+            difference,
+            scenarios,
+            input: saved::input_lines(program, &case.scenario),
+            hint,
+        });
+        if is_everything && !verdicts.results.contains(&ScenarioResult::Equal) {
+            break;
+        }
+    }
+    Ok(verdicts)
+}
+
+/// The likely setting, when the Java does not find its files at all.
+fn missing_io(unread: &[Arc<str>], difference: &Difference) -> Option<String> {
+    let (file, verb) = match (unread.first(), &difference.channel) {
+        (Some(file), _) => (file, "read"),
+        (None, Some(Channel::File(file))) if difference.kind == Kind::MissingFile => (file, "wrote"),
+        _ => return None,
+    };
+    Some(format!(
+        "the Java never {verb} {file}. Its path is in DD_{file}; if the Java expects it elsewhere, set `args` or `paths` in the [java] section of cobol-verify.toml"
+    ))
+}
+
+fn field_counts<'a>(comparisons: impl Iterator<Item = &'a Comparison>) -> Vec<FieldCount> {
+    let mut totals = BTreeMap::new();
+    for count in comparisons.flat_map(|comparison| &comparison.fields) {
+        let total = totals.entry((count.channel.clone(), count.offset, count.item)).or_insert(FieldCount {
+            compared: 0,
+            differing: 0,
+            ..count.clone()
+        });
+        (total.compared, total.differing) = (total.compared + count.compared, total.differing + count.differing);
+    }
+    totals.into_values().collect()
+}

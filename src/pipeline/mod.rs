@@ -1,0 +1,257 @@
+//! The stages of a run, in order. The command line and every other front end call this.
+
+mod candidate;
+mod reference;
+
+use std::path::PathBuf;
+use std::thread;
+
+use anyhow::{Result, anyhow};
+use tracing::info;
+
+use self::candidate::Verdicts;
+use self::reference::Expected;
+use crate::blocked::blocked;
+use crate::config::Config;
+use crate::design::{self, DesignOptions, Suite};
+use crate::gate::{Check, Gate, Measured};
+use crate::program::{LoadOptions, Program};
+use crate::report::{OutDir, Report, SCHEMA_VERSION, ScenarioResult, ScenarioRow, Status, saved};
+use crate::runner::cobol::{BuildOptions, CobolBuild};
+use crate::runner::jvm::{JavaBuild, JavaExecutor};
+use crate::runner::tools::Tool;
+use crate::scenario::Channel;
+use crate::syntax::ReadOptions;
+
+/// Everything that one run needs. Without Java, the suite is only generated.
+#[derive(Debug, Clone)]
+pub struct Job {
+    pub config: Config,
+    pub out: PathBuf,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    Reading,
+    Designing,
+    /// So many scenarios of so many have run under GnuCOBOL.
+    Running(usize, usize),
+    Comparing,
+    Reporting,
+}
+
+pub type OnProgress<'a> = &'a (dyn Fn(Progress) + Sync);
+
+/// Always gives a report, and writes it too unless the folder itself is the trouble.
+pub fn run(job: &Job, on_progress: OnProgress) -> Report {
+    let attempt = || -> Result<Report> {
+        let given = &job.config.design.scenarios;
+        if given.iter().any(|path| {
+            path.canonicalize().ok().zip(job.out.canonicalize().ok()).is_some_and(|(path, out)| path.starts_with(out))
+        }) {
+            return Err(blocked(
+                "your scenarios lie in the --out folder, which each run replaces",
+                "copy them elsewhere, or name another --out",
+            ));
+        }
+        let out = OutDir::claim(&job.out)?;
+        let report = stages(&job.config, &out, on_progress).unwrap_or_else(|error| Report::of_error(&error));
+        out.write_report(&report)?;
+        Ok(report)
+    };
+    attempt().unwrap_or_else(|error| Report::of_error(&error))
+}
+
+pub fn read_options(config: &Config) -> Result<ReadOptions> {
+    let cobol = &config.cobol;
+    if let Some(missing) = cobol.copybooks.iter().chain(&cobol.libraries).find(|path| !path.exists()) {
+        return Err(blocked(format!("{} does not exist", missing.display()), "check the path"));
+    }
+    let encoding = cobol
+        .encoding
+        .as_deref()
+        .map(str::parse)
+        .transpose()
+        .map_err(|cause| blocked(cause, "correct the encoding"))?;
+    Ok(ReadOptions { copybooks: cobol.copybooks.clone(), encoding: encoding.unwrap_or_default(), format: None })
+}
+
+pub fn load(config: &Config) -> Result<Program> {
+    let main =
+        config.cobol.src.as_ref().ok_or_else(|| blocked("no COBOL program is named", "name it with --cobol-src"))?;
+    Program::load(
+        main,
+        &LoadOptions {
+            read: read_options(config)?,
+            libraries: config.cobol.libraries.clone(),
+            ..LoadOptions::default()
+        },
+    )
+}
+
+fn stages(config: &Config, out: &OutDir, on_progress: OnProgress) -> Result<Report> {
+    on_progress(Progress::Reading);
+    let program = load(config)?;
+    check_runnable(&program)?;
+    let mut report = Report { schema_version: SCHEMA_VERSION, ..Report::default() };
+    report.describe_program(&program);
+
+    on_progress(Progress::Designing);
+    let Prepared { mut suite, cobol, java } = prepare(config, &program, out)?;
+    info!(scenarios = suite.cases.len(), "designed");
+
+    let (expected, actual) = thread::scope(|scope| {
+        let (build, warm) = java.map_or((None, None), |(build, warm)| (Some(build), Some(warm)));
+        let actual = warm.map(|warm| scope.spawn(|| candidate::run_all(warm, &suite.cases)));
+        let expected = reference::run_all(&program, &cobol, &suite, out, on_progress);
+        (expected, build.zip(actual.map(joined)))
+    });
+    let mut expected = expected?;
+    info!("ran the scenarios");
+
+    on_progress(Progress::Comparing);
+    let (lines, verdicts) = rayon::join(
+        || cobol.executed_lines(&program),
+        || {
+            actual
+                .map(|(build, actual)| candidate::judge(&program, &build, &suite.cases, &expected.runs, actual?, out))
+                .transpose()
+        },
+    );
+    let verdicts = verdicts?;
+    on_progress(Progress::Reporting);
+    report.hazards = std::mem::take(&mut expected.hazards);
+    report.notes = std::mem::take(&mut expected.notes);
+    conclude(&mut report, config, &program, &mut suite, &expected, verdicts, lines?)?;
+    describe_setup(&mut report, config, &cobol);
+    Ok(report)
+}
+
+fn check_runnable(program: &Program) -> Result<()> {
+    let missing = program
+        .missing_programs
+        .iter()
+        .map(|(name, span)| format!("{name} (called at {})", program.sources.position(*span)));
+    if let missing @ [_, ..] = &missing.collect::<Vec<_>>()[..] {
+        return Err(blocked(
+            format!("no source was found for {}", missing.join(", ")),
+            "put it, or a COBOL stand-in, beside the program or in a --cobol-lib folder",
+        ));
+    }
+    match program.not_understood.iter().find(|statement| statement.message.starts_with("EXEC ")) {
+        Some(embedded) => Err(program.sources.refuse(std::slice::from_ref(embedded))),
+        None => Tool::Z3.path().map(drop),
+    }
+}
+
+struct Prepared {
+    suite: Suite,
+    cobol: CobolBuild,
+    java: Option<(JavaBuild, JavaExecutor)>,
+}
+
+/// Designs the suite while both programs compile.
+fn prepare(config: &Config, program: &Program, out: &OutDir) -> Result<Prepared> {
+    let settings = &config.design;
+    let given =
+        settings.scenarios.iter().map(|path| saved::read_all(program, path)).collect::<Result<Vec<_>>>()?.concat();
+    let options = DesignOptions { seed: settings.seed, effort: settings.effort, irregular: settings.irregular, given };
+    let build_options = BuildOptions { encoding: read_options(config)?.encoding, ..BuildOptions::default() };
+    thread::scope(|scope| {
+        let cobol = scope.spawn(|| CobolBuild::compile(program, &build_options, &out.logs()));
+        let java = config.java.src.as_ref().map(|source| {
+            scope.spawn(move || {
+                let build = JavaBuild::compile(source, &config.java, &program.file_specs(), &out.logs())?;
+                build.warm().map(|warm| (build, warm))
+            })
+        });
+        let suite = design::design(program, &options);
+        let cobol = joined(cobol).map_err(|error| with_own_diagnosis(error, program))?;
+        Ok(Prepared { java: java.map(joined).transpose()?, suite: suite?, cobol })
+    })
+}
+
+/// When cobc refuses a program that we do not wholly understand either, our messages may be the clearer ones.
+fn with_own_diagnosis(error: anyhow::Error, program: &Program) -> anyhow::Error {
+    match error.downcast_ref::<crate::blocked::Blocked>().filter(|_| !program.not_understood.is_empty()) {
+        Some(refusal) => blocked(
+            format!("{}\n\n{}", refusal.cause, program.sources.render(&program.not_understood)),
+            &refusal.next_step,
+        ),
+        None => error,
+    }
+}
+
+fn joined<T>(thread: thread::ScopedJoinHandle<'_, Result<T>>) -> Result<T> {
+    thread.join().unwrap_or_else(|_| Err(anyhow!("a worker thread panicked")))
+}
+
+fn conclude(
+    report: &mut Report,
+    config: &Config,
+    program: &Program,
+    suite: &mut Suite,
+    expected: &Expected,
+    verdicts: Option<Verdicts>,
+    lines: Option<std::collections::BTreeSet<(u32, u32)>>,
+) -> Result<()> {
+    let result = |index: usize| match (&expected.runs[index].excluded, &verdicts) {
+        (Some(reason), _) => ScenarioResult::NotCompared(reason.clone()),
+        (None, Some(verdicts)) => verdicts.results[index].clone(),
+        (None, None) => ScenarioResult::Generated,
+    };
+    let rows = suite.cases.iter().enumerate().map(|(index, case)| ScenarioRow {
+        id: case.id.clone(),
+        purpose: case.purpose.clone(),
+        tier: case.tier,
+        records: case.scenario.record_count(),
+        result: result(index),
+    });
+    report.scenarios = rows.collect();
+    // An outcome that is met under an injected fault counts even where that fault cannot be made in the Java.
+    let counts = |index: usize| {
+        expected.runs[index].excluded.is_none()
+            && (suite.cases[index].scenario.fault.is_some() || !matches!(result(index), ScenarioResult::NotCompared(_)))
+    };
+    let seen: Vec<_> =
+        expected.runs.iter().enumerate().map(|(index, run)| counts(index).then_some(&run.coverage)).collect();
+    let says_something = |run: &reference::Run| {
+        run.outcome.outputs.iter().any(|(channel, bytes)| {
+            !bytes.is_empty() && (*channel == Channel::Stdout || program.dataset(channel).is_some())
+        })
+    };
+    let has_output =
+        expected.runs.iter().zip(&seen).any(|(run, seen)| {
+            seen.is_some() && (says_something(run) || run.outcome.end != expected.runs[0].outcome.end)
+        });
+    let measured = Measured::new(program, suite, &seen, lines.as_ref(), has_output)?;
+    report.notes.extend(lines.is_none().then(|| "gcov was not found, so line coverage was not measured.".into()));
+    report.gate = Gate::new(&measured, &config.gate);
+    report.coverage = Some(measured);
+    report.describe_suite(program, suite);
+    report.status = if verdicts.is_some() { Status::Pass } else { Status::Generated };
+    if let Some(verdicts) = verdicts {
+        report.gate.checks.push(Check::that("The Java gives the same answer each time", verdicts.is_repeatable));
+        (report.findings, report.fields) = (verdicts.findings, verdicts.fields);
+    }
+    if !report.findings.is_empty() {
+        report.status = Status::Mismatch;
+    } else if !report.gate.holds() {
+        report.status = Status::QualityWarn;
+    }
+    Ok(())
+}
+
+fn describe_setup(report: &mut Report, config: &Config, cobol: &CobolBuild) {
+    let setup = &mut report.setup;
+    (setup.seed, setup.effort) = (config.design.seed, config.design.effort);
+    (setup.cobc_flags, setup.repairs) = (cobol.flags.clone(), cobol.repairs.clone());
+    let java = &config.java;
+    setup.java = java
+        .src
+        .as_ref()
+        .map(|_| format!("encoding {}, locale {}, time zone {}", java.encoding, java.locale, java.time_zone));
+    let tools = [Tool::Cobc, Tool::Z3].into_iter().chain(java.src.as_ref().map(|_| Tool::Java)).map(Tool::status);
+    setup.tools = tools.map(|tool| (tool.name.to_owned(), tool.version.unwrap_or_default().to_owned())).collect();
+    setup.tools.push(("cobol-verify".into(), env!("CARGO_PKG_VERSION").into()));
+}

@@ -1,0 +1,119 @@
+//! Runs the suite under GnuCOBOL: expected outcomes, measured coverage, and which scenarios COBOL leaves undefined.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Result, bail};
+use rayon::prelude::*;
+
+use super::{OnProgress, Progress};
+use crate::design::{Case, HazardCase, Suite, Tier};
+use crate::model::{self, Coverage, Hazard};
+use crate::program::Program;
+use crate::report::{HazardRow, Location, OutDir, saved};
+use crate::runner::cobol::{CobolBuild, CobolExecutor};
+use crate::scenario::{End, Executor, Outcome};
+
+const MODEL_STEP_LIMIT: u64 = 200_000_000;
+
+pub struct Run {
+    pub outcome: Outcome,
+    pub coverage: Coverage,
+    /// Why the scenario is left out of the comparison.
+    pub excluded: Option<String>,
+    model_agrees: bool,
+}
+
+pub struct Expected {
+    /// One for each case.
+    pub runs: Vec<Run>,
+    pub hazards: Vec<HazardRow>,
+    pub notes: Vec<String>,
+}
+
+pub fn run_all(
+    program: &Program,
+    build: &CobolBuild,
+    suite: &Suite,
+    out: &OutDir,
+    on_progress: OnProgress,
+) -> Result<Expected> {
+    let idle = Mutex::new(Vec::new());
+    let with_executor = |case: &Case, counts_lines: bool| -> Result<Run> {
+        let executor = idle.lock().map_or(None, |mut idle| idle.pop());
+        let mut executor: CobolExecutor = executor.map_or_else(|| build.executor(program), Ok)?;
+        executor.counts_lines = counts_lines;
+        let run = run_one(program, &mut executor, case, out);
+        idle.lock().into_iter().zip([executor]).for_each(|(mut idle, executor)| idle.push(executor));
+        run
+    };
+    let done = AtomicUsize::new(0);
+    let runs = suite.cases.par_iter().with_max_len(1).map(|case| {
+        on_progress(Progress::Running(done.fetch_add(1, Ordering::Relaxed), suite.cases.len()));
+        with_executor(case, true)
+    });
+    let runs = runs.collect::<Result<Vec<_>>>()?;
+
+    // A hazard is reported only if GnuCOBOL bears it out.
+    let confirm = |(index, HazardCase { hazard, at, scenario }): (usize, &HazardCase)| -> Result<Option<HazardRow>> {
+        let case = Case {
+            id: format!("h{:03}", index + 1),
+            scenario: scenario.clone(),
+            tier: Tier::Regular,
+            purpose: vec![format!("hazard: {}", hazard.describe())],
+        };
+        let location = Some(Location::of(program, program.statement_at(*at).span));
+        Ok(with_executor(&case, false)?.excluded.map(|_| HazardRow {
+            description: hazard.describe().into(),
+            location,
+            scenario: Some(case.id),
+        }))
+    };
+    let mut hazards: Vec<_> =
+        suite.hazards.par_iter().enumerate().map(confirm).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+    let unforeseen = suite.cases.iter().zip(&runs).filter_map(|(case, run)| Some((case, run.excluded.clone()?)));
+    hazards.extend(unforeseen.map(|(case, description)| HazardRow {
+        description,
+        location: None,
+        scenario: Some(case.id.clone()),
+    }));
+
+    let disagreeing: Vec<_> =
+        suite.cases.iter().zip(&runs).filter(|(_, run)| !run.model_agrees).map(|(case, _)| case.id.as_str()).collect();
+    let notes = disagreeing.first().map(|first| {
+        let count = disagreeing.len();
+        format!("The model's prediction differs from GnuCOBOL in {count} of the scenarios, first in {first}. The verdict and the coverage are GnuCOBOL's; the share of mutants is less certain.")
+    });
+    Ok(Expected { runs, hazards, notes: notes.into_iter().collect() })
+}
+
+fn run_one(program: &Program, executor: &mut CobolExecutor, case: &Case, out: &OutDir) -> Result<Run> {
+    let outcome = executor.execute(&case.scenario)?;
+    let mut excluded = match &outcome.end {
+        End::Undefined(message) => Some(message.clone()),
+        End::TimeLimit | End::OutputLimit => Some("the COBOL does not end".into()),
+        End::Exit(_) | End::Abend(_) => None,
+    };
+    let mut coverage = Coverage::new(program);
+    if excluded.is_none() {
+        let probed = executor.execute_probed(&case.scenario)?;
+        if !same_result(&probed.outcome, &outcome) {
+            bail!("the COBOL with probes gives another outcome than the plain build in scenario {}", case.id);
+        }
+        coverage = probed.coverage;
+        excluded = probed.zero_divisor.map(|_| Hazard::ZeroDivisor.describe().into());
+    }
+    let predicted = model::run(program, &case.scenario, None, MODEL_STEP_LIMIT, &mut ());
+    saved::write(out, program, case, &outcome, &predicted.memory)?;
+    // Under an injected fault, files that were cut off are not compared.
+    let model_agrees = same_result(&predicted.outcome, &outcome)
+        || predicted.stuck.is_some() && excluded.is_some()
+        || case.scenario.fault.is_some();
+    Ok(Run { outcome, coverage, excluded, model_agrees })
+}
+
+/// The messages of abends name lines, which differ between builds.
+fn same_result(one: &Outcome, other: &Outcome) -> bool {
+    one.outputs == other.outputs
+        && (one.end == other.end || matches!((&one.end, &other.end), (End::Abend(_), End::Abend(_))))
+}

@@ -1,0 +1,186 @@
+//! The report: one serializable account of a run, and its forms for people and for tools.
+
+mod html;
+mod out_dir;
+pub mod saved;
+pub mod structure;
+mod summary;
+mod terminal;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::out_dir::OutDir;
+use crate::compare::{Difference, FieldCount};
+use crate::config::Effort;
+use crate::design::{MutantKind, Status as GoalStatus, Tier};
+use crate::gate::{Gate, Measured};
+use crate::program::Program;
+use crate::syntax::Span;
+
+pub const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Status {
+    Pass,
+    Generated,
+    Mismatch,
+    Blocked,
+    QualityWarn,
+    #[default]
+    Fatal,
+}
+
+impl Status {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Pass | Self::Generated => 0,
+            Self::Mismatch => 1,
+            Self::Blocked => 2,
+            Self::QualityWarn => 3,
+            Self::Fatal => 4,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pass => "PASS",
+            Self::Generated => "GENERATED",
+            Self::Mismatch => "MISMATCH",
+            Self::Blocked => "BLOCKED",
+            Self::QualityWarn => "QUALITY_WARN",
+            Self::Fatal => "FATAL",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    pub schema_version: u32,
+    pub status: Status,
+    pub program: String,
+    /// Why the run was BLOCKED or FATAL.
+    pub error: Option<Failure>,
+    /// Confirmed differences only.
+    pub findings: Vec<Finding>,
+    pub coverage: Option<Measured>,
+    pub gate: Gate,
+    /// The goals that are not met.
+    pub goals: Vec<GoalRow>,
+    /// The mutants that were not killed.
+    pub mutants: Vec<GoalRow>,
+    pub hazards: Vec<HazardRow>,
+    pub scenarios: Vec<ScenarioRow>,
+    /// For each output field, in how many records it was compared and differed.
+    pub fields: Vec<FieldCount>,
+    pub not_understood: Vec<HazardRow>,
+    /// What else a reader should know, such as where the model and GnuCOBOL disagree.
+    pub notes: Vec<String>,
+    pub setup: Setup,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Failure {
+    pub cause: String,
+    pub next_step: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Location {
+    pub file: String,
+    pub line: u32,
+    pub text: String,
+}
+
+impl Location {
+    pub fn of(program: &Program, span: Span) -> Self {
+        let file = program.sources.file(span);
+        Self { file: file.path.display().to_string(), line: span.line, text: file.line(span.line).trim().to_owned() }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Finding {
+    /// The id of the scenario that shows it.
+    pub scenario: String,
+    #[serde(flatten)]
+    pub difference: Difference,
+    /// In how many scenarios the same field differs.
+    pub scenarios: usize,
+    /// The input that shows it, a line for each record.
+    pub input: Vec<String>,
+    pub hint: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GoalRow {
+    pub description: String,
+    /// Whether it is a paragraph, a decision outcome or half of an MC/DC pair.
+    pub is_coverage: bool,
+    pub mutant_kind: Option<MutantKind>,
+    pub location: Location,
+    #[serde(flatten)]
+    pub status: GoalStatus,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct HazardRow {
+    pub description: String,
+    pub location: Option<Location>,
+    /// The id of the scenario that shows it.
+    pub scenario: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ScenarioRow {
+    pub id: String,
+    pub purpose: Vec<String>,
+    pub tier: Tier,
+    pub records: usize,
+    pub result: ScenarioResult,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ScenarioResult {
+    /// Only the COBOL was run.
+    Generated,
+    Equal,
+    Differs,
+    NotCompared(String),
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Setup {
+    pub seed: u64,
+    pub effort: Effort,
+    /// The inputs that the verdict holds for.
+    pub domain: String,
+    pub sources: Vec<SourceRow>,
+    pub cobc_flags: Vec<String>,
+    pub repairs: Vec<String>,
+    /// The JVM's encoding, locale and time zone.
+    pub java: Option<String>,
+    /// Each with its version.
+    pub tools: Vec<(String, String)>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SourceRow {
+    pub path: String,
+    pub format: crate::syntax::SourceFormat,
+    pub sha256: String,
+}
+
+impl Report {
+    /// The report of a run that could not give a verdict.
+    pub fn of_error(error: &anyhow::Error) -> Self {
+        let (status, cause, next_step) = match error.downcast_ref::<crate::blocked::Blocked>() {
+            Some(blocked) => (Status::Blocked, blocked.cause.clone(), blocked.next_step.clone()),
+            None => (Status::Fatal, format!("{error:#}"), "run again with -vv, and report this with the logs".into()),
+        };
+        Self { schema_version: SCHEMA_VERSION, status, error: Some(Failure { cause, next_step }), ..Self::default() }
+    }
+}

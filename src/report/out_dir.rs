@@ -1,0 +1,90 @@
+//! The `--out` folder. It is ours alone, holds one run at a time, and never shows an old or half-written report.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::Report;
+use crate::blocked::blocked;
+
+const MARKER: &str = ".cobol-verify";
+/// What a run writes, and so may remove. The reports come first: they must not outlive the rest.
+const OWN_FILES: [&str; 2] = ["report.json", "report.html"];
+const OWN_FOLDERS: [&str; 2] = ["logs", "scenarios"];
+
+pub struct OutDir {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl OutDir {
+    /// Takes the folder, and removes the results of the last run.
+    pub fn claim(path: &Path) -> Result<Self> {
+        let is_foreign =
+            fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some()) && !path.join(MARKER).exists();
+        if is_foreign {
+            return Err(blocked(
+                format!("{} holds files that cobol-verify did not write", path.display()),
+                "name a new or empty folder with --out",
+            ));
+        }
+        let lock = fs::create_dir_all(path)
+            .and_then(|()| File::create(path.join(MARKER)))
+            .map_err(|error| unwritable(path, &error))?;
+        if lock.try_lock().is_err() {
+            return Err(blocked(
+                format!("another run is using {}", path.display()),
+                "wait for it, or name another folder with --out",
+            ));
+        }
+        let out = Self { path: path.to_owned(), _lock: lock };
+        out.clear().map_err(|error| unwritable(path, &error))?;
+        Ok(out)
+    }
+
+    fn clear(&self) -> io::Result<()> {
+        let present = |name: &str| Some(self.path.join(name)).filter(|path| path.symlink_metadata().is_ok());
+        OWN_FILES.into_iter().filter_map(present).try_for_each(fs::remove_file)?;
+        OWN_FOLDERS.into_iter().filter_map(present).try_for_each(fs::remove_dir_all)?;
+        fs::create_dir(self.logs())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn logs(&self) -> PathBuf {
+        self.path.join("logs")
+    }
+
+    /// Writes a file below the folder, with the folders that it needs.
+    pub fn write(&self, relative: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
+        let path = self.path.join(relative);
+        let written = fs::write(&path, bytes).or_else(|_| {
+            fs::create_dir_all(path.parent().unwrap_or(&self.path)).and_then(|()| fs::write(&path, bytes))
+        });
+        written.map_err(|error| unwritable(&path, &error))
+    }
+
+    /// Writes a file so that it is either whole or absent.
+    pub fn publish(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let (draft, path) = (self.logs().join(format!("{name}.part")), self.path.join(name));
+        let written =
+            File::create(&draft).and_then(|mut file| file.write_all(bytes)).and_then(|()| fs::rename(&draft, &path));
+        written.map_err(|error| unwritable(&path, &error))
+    }
+
+    pub fn write_report(&self, report: &Report) -> Result<()> {
+        self.publish("report.html", report.html()?.as_bytes())?;
+        self.publish("report.json", &serde_json::to_vec_pretty(report)?)
+    }
+}
+
+fn unwritable(path: &Path, error: &io::Error) -> anyhow::Error {
+    blocked(
+        format!("cannot write {}: {error}", path.display()),
+        "free some space, or name a writable folder with --out",
+    )
+}

@@ -1,0 +1,317 @@
+//! A scenario on disk: `scenario.json`, `input/<DDNAME>` and `expected/<DDNAME>`. Users write their own in the same form.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::OutDir;
+use crate::blocked::blocked;
+use crate::data::{Field, Format, Layout, convert, hex, printable, trim_spaces};
+use crate::design::Case;
+use crate::program::{Dataset, Program};
+use crate::scenario::{Channel, End, IoFault, Outcome, Record, Scenario};
+
+const FORMAT_VERSION: u32 = 1;
+/// Of a longer file, `scenario.json` lists only the first records; the file itself has them all.
+const RECORDS_LISTED: usize = 200;
+const STORAGE_FIELDS_LISTED: usize = 2000;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Description {
+    format_version: Option<u32>,
+    id: String,
+    purpose: Vec<String>,
+    fault: Option<IoFault>,
+    /// By file, each record's fields by name.
+    inputs: Map<String, Value>,
+    end: Option<End>,
+    /// As the model left it.
+    working_storage: Map<String, Value>,
+}
+
+/// The name of a channel's file in `input` and `expected`.
+pub fn file_name(channel: &Channel) -> String {
+    match channel {
+        Channel::File(name) => name.to_string(),
+        Channel::Stdin => "stdin.txt".into(),
+        Channel::Stdout => "stdout.txt".into(),
+        Channel::Parm => "parm.txt".into(),
+        Channel::Clock => "clock.txt".into(),
+    }
+}
+
+pub fn folder(id: &str) -> PathBuf {
+    Path::new("scenarios").join(id)
+}
+
+/// `memory` is the model's storage at the end.
+pub fn write(out: &OutDir, program: &Program, case: &Case, expected: &Outcome, memory: &[u8]) -> Result<()> {
+    let folder = folder(&case.id);
+    let mut inputs = Map::new();
+    for dataset in &program.datasets {
+        let name = file_name(&dataset.channel);
+        if let Some(records) = case.scenario.inputs.get(&dataset.channel) {
+            out.write(folder.join("input").join(&name), &dataset.format.join(records))?;
+            let listed = records
+                .iter()
+                .take(RECORDS_LISTED)
+                .map(|record| Value::Object(named_values(dataset.layout.fields_of(record), record)));
+            inputs.insert(name.clone(), listed.collect());
+        }
+        expected
+            .outputs
+            .get(&dataset.channel)
+            .map(|bytes| out.write(folder.join("expected").join(&name), bytes))
+            .transpose()?;
+    }
+    let description = Description {
+        format_version: Some(FORMAT_VERSION),
+        id: case.id.clone(),
+        purpose: case.purpose.clone(),
+        fault: case.scenario.fault.clone(),
+        inputs,
+        end: Some(expected.end.clone()),
+        working_storage: working_storage(program, memory),
+    };
+    out.write(folder.join("scenario.json"), &serde_json::to_vec_pretty(&description)?)
+}
+
+fn plain_value(format: &Format, bytes: &[u8]) -> String {
+    match format {
+        Format::Text { .. } | Format::EditedText(_) => printable(trim_spaces(bytes)),
+        _ => format.value(bytes).map_or_else(|| format!("X'{}'", hex(bytes)), |value| value.to_string()),
+    }
+}
+
+fn named_values(fields: Vec<&Field>, record: &[u8]) -> Map<String, Value> {
+    let mut values = Map::new();
+    for field in fields.into_iter().filter(|field| !field.is_filler() || !trim_spaces(field.bytes(record)).is_empty()) {
+        let name = if values.contains_key(&*field.name) {
+            format!("{}@{}", field.name, field.offset)
+        } else {
+            field.name.to_string()
+        };
+        values.insert(name, plain_value(&field.format, field.bytes(record)).into());
+    }
+    values
+}
+
+/// The first occurrence of each named field of the main program.
+fn working_storage(program: &Program, memory: &[u8]) -> Map<String, Value> {
+    let items = program.modules[0].working_storage.iter().flat_map(|&root| program.tree.subtree(root));
+    let named = items
+        .filter(|&id| program.tree[id].children.is_empty() && program.tree[id].entry.name.is_some())
+        .take(STORAGE_FIELDS_LISTED);
+    let mut values = Map::new();
+    for place in named.map(|id| program.whole(id)) {
+        let item = &program.tree[place.item];
+        let parent = item
+            .parent
+            .filter(|_| values.contains_key(item.name()))
+            .map(|parent| format!(" OF {}", program.tree[parent].name()));
+        values.insert(
+            format!("{}{}", item.name(), parent.unwrap_or_default()),
+            plain_value(&place.format, memory.get(place.range()).unwrap_or_default()).into(),
+        );
+    }
+    values
+}
+
+/// The first records of each input, a line each, for a person.
+pub fn input_lines(program: &Program, scenario: &Scenario) -> Vec<String> {
+    const SHOWN: usize = 4;
+    let mut lines: Vec<_> = scenario
+        .fault
+        .iter()
+        .map(|fault| format!("an injected {:?} fault on {}", fault.operation, fault.file))
+        .collect();
+    for dataset in program.datasets.iter().filter(|dataset| dataset.is_input) {
+        let (channel, records) = (&dataset.channel, scenario.records(&dataset.channel));
+        for (record, number) in records.iter().take(SHOWN).zip(1..) {
+            let fields = dataset
+                .layout
+                .fields_of(record)
+                .into_iter()
+                .filter(|field| !field.is_filler() || !trim_spaces(field.bytes(record)).is_empty());
+            let shown = |field: &Field| {
+                field.format.show(if field.format.precision().is_some() {
+                    field.bytes(record)
+                } else {
+                    trim_spaces(field.bytes(record))
+                })
+            };
+            lines.push(format!(
+                "{channel} {number}: {}",
+                fields.take(40).map(|field| format!("{}={}", field.name, shown(field))).collect::<Vec<_>>().join(" ")
+            ));
+        }
+        match records.len() {
+            0 => lines.push(format!("{channel}: empty")),
+            count => lines.extend((count > SHOWN).then(|| format!("{channel}: {count} records in all"))),
+        }
+    }
+    lines
+}
+
+/// Reads one scenario's folder, or a folder of such folders. Each comes with its name.
+pub fn read_all(program: &Program, path: &Path) -> Result<Vec<(String, Scenario)>> {
+    let is_scenario = |folder: &Path| folder.join("scenario.json").is_file() || folder.join("input").is_dir();
+    let mut folders: Vec<_> = match is_scenario(path) {
+        true => vec![path.to_owned()],
+        false => fs::read_dir(path)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(|each| is_scenario(each))
+            .collect(),
+    };
+    folders.sort();
+    if folders.is_empty() {
+        return Err(blocked(
+            format!("{} holds no scenario", path.display()),
+            "a scenario is a folder with scenario.json, or with files in input/",
+        ));
+    }
+    let named = |folder: &PathBuf| {
+        let scenario = read(program, folder)
+            .map_err(|cause| blocked(format!("scenario {}: {cause}", folder.display()), "correct the scenario"))?;
+        Ok((folder.file_name().unwrap_or_default().to_string_lossy().into_owned(), scenario))
+    };
+    folders.iter().map(named).collect()
+}
+
+/// A file in `input` comes before the fields in `scenario.json`. An input that neither names is empty.
+fn read(program: &Program, folder: &Path) -> Result<Scenario, String> {
+    let description = match fs::read_to_string(folder.join("scenario.json")) {
+        Ok(text) => serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|error| format!("scenario.json: {error}"))?,
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Description::default(),
+        Err(error) => return Err(format!("scenario.json: {error}")),
+    };
+    if let Some(version) = description.format_version.filter(|&version| version > FORMAT_VERSION) {
+        return Err(format!("it has format version {version}, and this release reads version {FORMAT_VERSION}"));
+    }
+    let inputs = || program.datasets.iter().filter(|dataset| dataset.is_input);
+    let dataset = |name: &str| {
+        let known = || inputs().map(|dataset| file_name(&dataset.channel)).collect::<Vec<_>>().join(", ");
+        inputs()
+            .find(|dataset| file_name(&dataset.channel).eq_ignore_ascii_case(name))
+            .ok_or_else(|| format!("{name} is not an input; the inputs are {}", known()))
+    };
+    let mut scenario = Scenario {
+        inputs: inputs().map(|dataset| (dataset.channel.clone(), Vec::new())).collect(),
+        fault: description.fault,
+    };
+    let files: Vec<_> = fs::read_dir(folder.join("input"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.file_name().to_string_lossy().into_owned())
+        .collect();
+    for (name, records) in
+        description.inputs.iter().filter(|(name, _)| !files.iter().any(|file| file.eq_ignore_ascii_case(name)))
+    {
+        let (dataset, records) =
+            (dataset(name)?, records.as_array().ok_or_else(|| format!("{name} must be a list of records"))?);
+        scenario.inputs.insert(
+            dataset.channel.clone(),
+            records.iter().map(|values| record_of(dataset, values)).collect::<Result<_, _>>()?,
+        );
+    }
+    for name in files.iter().filter(|name| !name.starts_with('.')) {
+        let (dataset, bytes) =
+            (dataset(name)?, fs::read(folder.join("input").join(name)).map_err(|error| format!("{name}: {error}"))?);
+        scenario
+            .inputs
+            .insert(dataset.channel.clone(), records_in(dataset, &bytes).map_err(|cause| format!("{name}: {cause}"))?);
+    }
+    Ok(scenario)
+}
+
+fn records_in(dataset: &Dataset, bytes: &[u8]) -> Result<Vec<Record>, String> {
+    let is_text = dataset.format == crate::data::RecordFormat::Lines;
+    let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").filter(|_| is_text).unwrap_or(bytes);
+    let records = dataset
+        .format
+        .split(bytes)
+        .into_iter()
+        .map(|record| if is_text { trim_spaces(record.strip_suffix(b"\r").unwrap_or(record)) } else { record });
+    let check = |(record, number): (&[u8], usize)| match dataset.lengths.contains(&record.len())
+        || is_text && record.len() < dataset.lengths.end
+    {
+        true => Ok(record.to_vec()),
+        false => Err(format!(
+            "record {number} has {} bytes, but the program's records have {}",
+            record.len(),
+            dataset.max_length()
+        )),
+    };
+    records.zip(1..).map(check).collect()
+}
+
+/// Fields that are not named are spaces or zero.
+fn record_of(dataset: &Dataset, values: &Value) -> Result<Record, String> {
+    let values = values.as_object().ok_or("a record must be an object of field names and values")?;
+    let is_named = |field: &Field, name: &str| {
+        name.eq_ignore_ascii_case(&field.name) || name.eq_ignore_ascii_case(&format!("{}@{}", field.name, field.offset))
+    };
+    let named_in = |layout: &Layout| {
+        layout.all_fields().iter().filter(|field| values.keys().any(|name| is_named(field, name))).count()
+    };
+    let fields = dataset.layout.fields_by(|alternatives| {
+        (0..alternatives.len()).rev().max_by_key(|&index| named_in(&alternatives[index])).unwrap_or(0)
+    });
+    let mut record = vec![b' '; dataset.max_length()];
+    fields
+        .iter()
+        .filter(|field| field.format.precision().is_some())
+        .for_each(|field| crate::data::fill(b"0", &mut record[field.range()], &field.format));
+    let all = dataset.layout.all_fields();
+    for (name, value) in values {
+        let field = fields
+            .iter()
+            .chain(&all)
+            .find(|field| is_named(field, name))
+            .ok_or_else(|| format!("{} has no field {name}", dataset.channel))?;
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        store(&text, field, &mut record[field.range()]).ok_or_else(|| format!("{name} cannot hold {value}"))?;
+    }
+    Ok(record)
+}
+
+fn store(text: &str, field: &Field, target: &mut [u8]) -> Option<()> {
+    if let Some(digits) = text
+        .strip_prefix("X'")
+        .and_then(|rest| rest.strip_suffix('\''))
+        .filter(|digits| digits.len() == field.length * 2)
+    {
+        return target.iter_mut().enumerate().try_for_each(|(at, byte)| {
+            u8::from_str_radix(digits.get(at * 2..at * 2 + 2)?, 16).ok().map(|value| *byte = value)
+        });
+    }
+    if field.format.precision().is_some() {
+        let value: crate::data::Decimal = text.trim().parse().ok()?;
+        field.format.store(&value, value.is_negative(), target);
+        return (field.format.value(target)? == value
+            || field.format.number().is_some_and(|number| number.is_floating()))
+        .then_some(());
+    }
+    let bytes = if matches!(field.format, Format::National { .. }) {
+        encoding_rs::SHIFT_JIS.encode(text).0
+    } else {
+        text.as_bytes().into()
+    };
+    (bytes.len() <= field.length).then(|| {
+        convert(
+            &bytes,
+            &Format::TEXT,
+            target,
+            if matches!(field.format, Format::National { .. }) { &field.format } else { &Format::TEXT },
+        )
+    })
+}

@@ -1,0 +1,7 @@
+//! What `layout` and `analyze` print, for people and as JSON.
+
+mod analysis;
+mod layouts;
+
+pub use analysis::Analysis;
+pub use layouts::Layouts;
