@@ -152,6 +152,13 @@ pub fn judge(
             scenarios,
             input: saved::input_lines(program, &case.scenario),
             hint,
+            statements: Vec::new(),
+            mistake: None,
+            fix: None,
+            replay_command: String::new(),
+            also_differs: Vec::new(),
+            java_source: None,
+            records: case.scenario.record_count(),
         });
         if is_everything && !verdicts.results.contains(&ScenarioResult::Equal) {
             break;

@@ -106,11 +106,39 @@ pub struct Finding {
     pub scenario: String,
     #[serde(flatten)]
     pub difference: Difference,
-    /// In how many scenarios the same field differs.
+    /// In how many scenarios of the suite it shows.
     pub scenarios: usize,
     /// The input that shows it, a line for each record.
     pub input: Vec<String>,
     pub hint: Option<String>,
+    /// The COBOL behind the difference. The statement to look at comes first.
+    #[serde(default)]
+    pub statements: Vec<StatementRow>,
+    /// What the Java does wrong. Present only if the COBOL with this mistake gives the Java's output in every scenario.
+    pub mistake: Option<String>,
+    /// The Java idiom that corrects the mistake.
+    pub fix: Option<String>,
+    /// Reruns this finding, from the folder of the report.
+    #[serde(default)]
+    pub replay_command: String,
+    /// The other outputs that differ with it.
+    #[serde(default)]
+    pub also_differs: Vec<String>,
+    /// Where the Java threw its exception.
+    pub java_source: Option<Location>,
+    /// How many records the input has.
+    #[serde(default)]
+    pub records: usize,
+}
+
+/// A statement as it ran in a finding's scenario.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct StatementRow {
+    #[serde(flatten)]
+    pub location: Location,
+    pub paragraph: String,
+    /// Its operands, then what it stored or decided, such as `RATE = 0.025` and `FEE becomes 5.13`.
+    pub values: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
