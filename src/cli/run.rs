@@ -17,6 +17,9 @@ pub struct RunArgs {
     /// The translation: a source file or folder, a Maven or Gradle project, or a jar
     #[arg(long, value_name = "PATH")]
     java_src: Option<PathBuf>,
+    /// A TOML file of the Java's names for fields, with lines such as ACCT-CURR-BAL = "balance"
+    #[arg(long, value_name = "FILE")]
+    mapping: Option<PathBuf>,
     #[command(flatten)]
     common: GenerateArgs,
 }
@@ -51,6 +54,7 @@ impl GenerateArgs {
 
 pub fn run(args: RunArgs) -> Result<ExitCode> {
     let mut job = args.common.into_job()?;
+    job.config.mapping = args.mapping.or(job.config.mapping.take());
     let source = args.java_src.or(job.config.java.src.take());
     job.config.java.src =
         Some(source.ok_or_else(|| blocked("no Java is named", "name it with --java-src, or use `generate`"))?);

@@ -1,6 +1,7 @@
 //! The forms that a program's files have on the Java side, and the executor that converts them.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -113,6 +114,10 @@ impl Forms {
         self.rules.get(channel).cloned().unwrap_or_default()
     }
 
+    pub fn skips(&self, channel: &Channel) -> bool {
+        self.rules.get(channel).is_some_and(|rules| rules.skip)
+    }
+
     /// The file as the executor inside [`Converting`] must see it: if it is converted, as bytes with no structure.
     pub fn java_file(&self, file: &FileSpec) -> FileSpec {
         let format = if self.converted.contains_key(&file.channel()) { RecordFormat::Fixed(1) } else { file.format };
@@ -120,19 +125,15 @@ impl Forms {
     }
 
     /// The scenario with each converted file as one record.
-    pub fn java_scenario(&self, scenario: &Scenario) -> Result<Scenario> {
+    pub fn java_scenario(&self, scenario: &Scenario) -> Result<Scenario, Unfit> {
         let mut scenario = scenario.clone();
         for (channel, records) in &mut scenario.inputs {
             let Some(Converted { codec, native, line_length }) = self.converted.get(channel) else { continue };
             if *native == RecordFormat::Lines && codec.format == FileFormat::Lines {
                 records.iter_mut().for_each(|record| record.truncate(trim_spaces(record).len()));
             }
-            *records = vec![codec.write(records, *line_length).map_err(|cause| {
-                blocked(
-                    format!("{channel} cannot be written as {codec}: {cause}."),
-                    format!("Change `[files.{channel}]`."),
-                )
-            })?];
+            let file = codec.write(records, *line_length);
+            *records = vec![file.map_err(|cause| Unfit(format!("{channel} cannot be written as {codec}: {cause}")))?];
         }
         Ok(scenario)
     }
@@ -173,14 +174,46 @@ fn section<'a, T>(sections: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T
     sections.iter().find(|(other, _)| other.eq_ignore_ascii_case(name)).map(|(_, section)| section)
 }
 
+/// The error of a scenario whose input the Java's formats cannot hold, such as letters for a number.
+#[derive(Debug)]
+pub struct Unfit(String);
+
+impl fmt::Display for Unfit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unfit {}
+
 /// Gives the Java its own formats, and gives back the COBOL's.
 pub struct Converting<'a, E> {
-    pub forms: &'a Forms,
+    forms: &'a Forms,
     pub java: E,
+    /// The converted files of the last run, as the Java got them.
+    pub given: BTreeMap<Channel, Vec<u8>>,
+    /// And as it left them.
+    pub written: BTreeMap<Channel, Vec<u8>>,
+}
+
+impl<'a, E> Converting<'a, E> {
+    pub fn new(forms: &'a Forms, java: E) -> Self {
+        Self { forms, java, given: BTreeMap::new(), written: BTreeMap::new() }
+    }
 }
 
 impl<E: Executor> Executor for Converting<'_, E> {
     fn execute(&mut self, scenario: &Scenario) -> Result<Outcome> {
-        Ok(self.forms.cobol_outcome(self.java.execute(&self.forms.java_scenario(scenario)?)?))
+        if self.forms.converted.is_empty() {
+            return self.java.execute(scenario);
+        }
+        let scenario = self.forms.java_scenario(scenario)?;
+        let outcome = self.java.execute(&scenario)?;
+        let converted = || self.forms.converted.keys().cloned();
+        self.given =
+            converted().filter_map(|file| Some((file.clone(), scenario.inputs.get(&file)?.concat()))).collect();
+        self.written =
+            converted().filter_map(|file| Some((file.clone(), outcome.outputs.get(&file)?.clone()))).collect();
+        Ok(self.forms.cobol_outcome(outcome))
     }
 }

@@ -7,6 +7,6 @@ mod outcome;
 mod record;
 mod rules;
 
-pub use forms::{Converting, Forms};
+pub use forms::{Converting, Forms, Unfit};
 pub use outcome::{Comparison, Difference, FieldCount, Kind, OutputSpec, Value, ends_match, outcomes};
 pub use rules::Rules;

@@ -8,7 +8,7 @@ mod stages;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -35,6 +35,8 @@ pub struct Config {
     pub java: JavaConfig,
     /// By DD name, or `stdout`.
     pub files: BTreeMap<String, FileConfig>,
+    /// A file of the Java's names for fields.
+    pub mapping: Option<PathBuf>,
     pub llm: LlmConfig,
 }
 
@@ -67,8 +69,8 @@ impl Config {
         let mut config: Self = toml::from_str(text).map_err(|error| invalid(error.to_string()))?;
         let file = std::path::absolute(path)?;
         let folder = file.parent().unwrap_or(&file);
-        let Self { cobol, design, java, .. } = &mut config;
-        let paths = cobol.src.iter_mut().chain(&mut cobol.copybooks).chain(&mut cobol.libraries);
+        let Self { cobol, design, java, mapping, .. } = &mut config;
+        let paths = cobol.src.iter_mut().chain(&mut cobol.copybooks).chain(&mut cobol.libraries).chain(mapping);
         stages::resolve_paths(paths.chain(&mut design.scenarios).chain(&mut java.src), path.parent().unwrap_or(folder));
         config.gate.check().map_err(invalid)?;
         config.java.resolve(folder).map_err(invalid)?;

@@ -6,9 +6,12 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::reference::Run;
-use crate::compare::{self, Comparison, Difference, FieldCount, Kind, OutputSpec};
+use crate::compare::{self, Comparison, Converting, Difference, FieldCount, Forms, Kind, OutputSpec};
+use crate::config::{Config, Mapping};
+use crate::data::Schema;
 use crate::design::Case;
-use crate::program::Program;
+use crate::encoding::Encoding;
+use crate::program::{Dataset, Program};
 use crate::report::{Finding, OutDir, ScenarioResult, saved};
 use crate::runner::jvm::{JavaBuild, JavaExecutor, LastRun};
 use crate::scenario::{Channel, End, Executor, Outcome};
@@ -18,9 +21,12 @@ const MAX_TIME_LIMITS: usize = 3;
 /// Each takes a fresh JVM.
 const MAX_CONFIRMATIONS: usize = 6;
 
+#[derive(Default)]
 pub struct Actual {
     outcome: Outcome,
     details: LastRun,
+    /// The Java was not run, because its formats cannot hold the input.
+    is_unfit: bool,
 }
 
 pub struct Verdicts {
@@ -31,12 +37,31 @@ pub struct Verdicts {
     pub is_repeatable: bool,
 }
 
-fn run_one(executor: &mut JavaExecutor, case: &Case) -> Result<Actual> {
-    Ok(Actual { outcome: executor.execute(&case.scenario)?, details: executor.last_run().clone() })
+/// The formats that the Java has its files in. Without Java there are none.
+pub fn forms(config: &Config, program: &Program) -> Result<Forms> {
+    if config.java.src.is_none() || config.files.is_empty() && config.mapping.is_none() {
+        return Ok(Forms::default());
+    }
+    let mapping = config.mapping.as_deref().map(Mapping::load).transpose()?.unwrap_or_default();
+    let file =
+        |dataset: &Dataset| Some((dataset.file_spec()?, Arc::new(Schema::new(&program.tree, dataset.layout.clone()))));
+    let files: Vec<_> = program.datasets.iter().filter_map(file).collect();
+    Forms::new(&config.files, &mapping, &files, Encoding::Standard(super::read_options(config)?.encoding.at_run_time()))
+}
+
+fn run_one(executor: &mut Converting<JavaExecutor>, case: &Case) -> Result<Actual> {
+    match executor.execute(&case.scenario) {
+        Ok(outcome) => Ok(Actual { outcome, details: executor.java.last_run().clone(), is_unfit: false }),
+        Err(error) if error.is::<compare::Unfit>() => {
+            tracing::info!(scenario = case.id, "{error}");
+            Ok(Actual { is_unfit: true, ..Actual::default() })
+        }
+        Err(error) => Err(error),
+    }
 }
 
 /// Gives fewer results than cases if the Java keeps running past its limit.
-pub fn run_all(mut warm: JavaExecutor, cases: &[Case]) -> Result<Vec<Actual>> {
+pub fn run_all(mut warm: Converting<JavaExecutor>, cases: &[Case]) -> Result<Vec<Actual>> {
     let mut results: Vec<Actual> = Vec::new();
     for case in cases {
         if results.iter().filter(|actual| matches!(actual.outcome.end, End::TimeLimit | End::OutputLimit)).count()
@@ -55,13 +80,13 @@ struct Judge {
 }
 
 impl Judge {
-    fn new(program: &Program) -> Self {
+    fn new(program: &Program, forms: &Forms) -> Self {
         let outputs = program.datasets.iter().filter(|dataset| dataset.is_output).map(|dataset| OutputSpec {
             channel: dataset.channel.clone(),
             format: dataset.format,
             layout: dataset.layout.clone(),
             key: dataset.keys.first().map(|key| key.range.clone()),
-            rules: Default::default(),
+            rules: forms.rules(&dataset.channel),
         });
         Self { outputs: outputs.collect(), return_codes: program.return_codes() }
     }
@@ -69,6 +94,7 @@ impl Judge {
     fn compare(&self, case: &Case, expected: &Outcome, actual: &Actual) -> Result<Comparison, &'static str> {
         let never_ends = matches!(actual.outcome.end, End::TimeLimit | End::OutputLimit);
         match case.scenario.fault {
+            _ if actual.is_unfit => Err("the Java's file formats cannot hold its input"),
             None => Ok(compare::outcomes(expected, &actual.outcome, &self.outputs, &self.return_codes)),
             Some(_) if !actual.details.fault_fired => Err("the injected fault never fired in the Java"),
             Some(_) if expected.fails() == actual.outcome.fails() && !never_ends => Ok(Comparison::default()),
@@ -86,13 +112,14 @@ fn cause(difference: &Difference) -> Cause {
 
 pub fn judge(
     program: &Program,
+    forms: &Forms,
     build: &JavaBuild,
     cases: &[Case],
     expected: &[Run],
     actual: Vec<Actual>,
     out: &OutDir,
 ) -> Result<Verdicts> {
-    let judge = Judge::new(program);
+    let judge = Judge::new(program, forms);
     let compare = |index: usize| match (&expected[index].excluded, actual.get(index)) {
         (Some(_), _) => Err("the COBOL's result is not defined"),
         (_, None) => Err("the run stopped, because the Java does not end"),
@@ -121,7 +148,7 @@ pub fn judge(
             cases[index].scenario.record_count().checked_sub(1).unwrap_or(usize::MAX),
         )
     });
-    let mut cold = build.cold()?;
+    let mut cold = Converting::new(forms, build.cold()?);
     let (mut settled, mut confirmations) = (Vec::new(), 0);
     for index in order
         .iter()
@@ -141,6 +168,11 @@ pub fn judge(
         verdicts.results[index] = ScenarioResult::Differs;
         for (channel, bytes) in &again.outcome.outputs {
             out.write(saved::folder(&case.id).join("actual").join(saved::file_name(channel)), bytes)?;
+        }
+        for (side, files) in [("java-input", &cold.given), ("java-output", &cold.written)] {
+            for (channel, bytes) in files {
+                out.write(saved::folder(&case.id).join(side).join(saved::file_name(channel)), bytes)?;
+            }
         }
         out.write(format!("logs/java-{}.log", case.id), again.details.stderr.as_bytes())?;
         let hint = missing_io(&again.details.unread_inputs, &difference);

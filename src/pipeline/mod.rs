@@ -12,6 +12,7 @@ use tracing::info;
 use self::candidate::Verdicts;
 use self::reference::Expected;
 use crate::blocked::blocked;
+use crate::compare::{Converting, Forms};
 use crate::config::Config;
 use crate::design::{self, DesignOptions, Suite};
 use crate::gate::{Check, Gate, Measured};
@@ -95,14 +96,15 @@ fn stages(config: &Config, out: &OutDir, on_progress: OnProgress) -> Result<Repo
     check_runnable(&program)?;
     let mut report = Report { schema_version: SCHEMA_VERSION, ..Report::default() };
     report.describe_program(&program);
+    let forms = candidate::forms(config, &program)?;
 
     on_progress(Progress::Designing);
-    let Prepared { mut suite, cobol, java } = prepare(config, &program, out)?;
+    let Prepared { mut suite, cobol, java } = prepare(config, &program, &forms, out)?;
     info!(scenarios = suite.cases.len(), "designed");
 
     let (expected, actual) = thread::scope(|scope| {
         let (build, warm) = java.map_or((None, None), |(build, warm)| (Some(build), Some(warm)));
-        let actual = warm.map(|warm| scope.spawn(|| candidate::run_all(warm, &suite.cases)));
+        let actual = warm.map(|warm| scope.spawn(|| candidate::run_all(Converting::new(&forms, warm), &suite.cases)));
         let expected = reference::run_all(&program, &cobol, &suite, out, on_progress);
         (expected, build.zip(actual.map(joined)))
     });
@@ -114,14 +116,18 @@ fn stages(config: &Config, out: &OutDir, on_progress: OnProgress) -> Result<Repo
         || cobol.executed_lines(&program),
         || {
             actual
-                .map(|(build, actual)| candidate::judge(&program, &build, &suite.cases, &expected.runs, actual?, out))
+                .map(|(build, actual)| {
+                    candidate::judge(&program, &forms, &build, &suite.cases, &expected.runs, actual?, out)
+                })
                 .transpose()
         },
     );
     let verdicts = verdicts?;
     on_progress(Progress::Reporting);
     report.hazards = std::mem::take(&mut expected.hazards);
-    report.notes = std::mem::take(&mut expected.notes);
+    report.notes = [forms.notes.clone(), std::mem::take(&mut expected.notes)].concat();
+    // What is not compared must not count as something that was.
+    expected.runs.iter_mut().for_each(|run| run.outcome.outputs.retain(|channel, _| !forms.skips(channel)));
     conclude(&mut report, config, &program, &mut suite, &expected, verdicts, lines?)?;
     describe_setup(&mut report, config, &cobol);
     Ok(report)
@@ -151,7 +157,7 @@ struct Prepared {
 }
 
 /// Designs the suite while both programs compile.
-fn prepare(config: &Config, program: &Program, out: &OutDir) -> Result<Prepared> {
+fn prepare(config: &Config, program: &Program, forms: &Forms, out: &OutDir) -> Result<Prepared> {
     let settings = &config.design;
     let given =
         settings.scenarios.iter().map(|path| saved::read_all(program, path)).collect::<Result<Vec<_>>>()?.concat();
@@ -161,7 +167,8 @@ fn prepare(config: &Config, program: &Program, out: &OutDir) -> Result<Prepared>
         let cobol = scope.spawn(|| CobolBuild::compile(program, &build_options, &out.logs()));
         let java = config.java.src.as_ref().map(|source| {
             scope.spawn(move || {
-                let build = JavaBuild::compile(source, &config.java, &program.file_specs(), &out.logs())?;
+                let files: Vec<_> = program.file_specs().iter().map(|file| forms.java_file(file)).collect();
+                let build = JavaBuild::compile(source, &config.java, &files, &out.logs())?;
                 build.warm().map(|warm| (build, warm))
             })
         });

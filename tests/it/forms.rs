@@ -175,6 +175,64 @@ fn what_maps_to_nothing_is_a_difference() {
 }
 
 #[test]
+fn an_input_that_would_change_its_meaning_is_refused() {
+    for (settings, record) in [
+        ("format = 'csv'", b"1 aa10{"),
+        ("format = 'csv'\nquotes = false", b"01a,10{"),
+        ("format = 'lines'", b"01a\n10{"),
+        ("numbers = 'sign-leading'", b"01aa1x{"),
+    ] {
+        let file = File::new(SIMPLE, false, settings).unwrap();
+        let scenario = Scenario { inputs: [(file.spec.channel(), vec![record.into()])].into(), ..Scenario::default() };
+        assert!(file.forms.java_scenario(&scenario).is_err(), "{settings}");
+    }
+}
+
+/// The exit code and the report of the pair in `fixtures/formats`.
+fn verify(more_settings: &str) -> (i32, serde_json::Value, tempfile::TempDir) {
+    let (fixture, folder) =
+        (Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/formats"), tempfile::tempdir().unwrap());
+    let settings = std::fs::read_to_string(fixture.join("cobol-verify.toml")).unwrap();
+    std::fs::write(folder.path().join("cobol-verify.toml"), settings + more_settings).unwrap();
+    let mut command = assert_cmd::cargo::cargo_bin_cmd!("cobol-verify");
+    command.current_dir(&folder).args(["run", "--out", "out"]);
+    for (flag, path) in [
+        ("--cobol-src", "cobol/INTEREST.cbl"),
+        ("--copybook", "copy"),
+        ("--java-src", "java"),
+        ("--mapping", "names.toml"),
+    ] {
+        command.arg(flag).arg(fixture.join(path));
+    }
+    let code = command.output().unwrap().status.code().unwrap();
+    (code, serde_json::from_slice(&std::fs::read(folder.path().join("out/report.json")).unwrap()).unwrap(), folder)
+}
+
+#[test]
+fn a_faithful_translation_passes_in_every_format() {
+    let (code, report, _) = verify("");
+    assert_eq!(code, 0, "{} {} {}", report["error"], report["findings"], report["gate"]);
+    assert!(report["notes"].as_array().unwrap().contains(&"CSVOUT: written_at is ignored.".into()));
+    let amounts = report["fields"].as_array().unwrap().iter().filter(|field| field["name"] == "CHARGE-AMOUNT");
+    assert_eq!(amounts.filter(|field| field["compared"].as_u64() > Some(0)).count(), 4);
+}
+
+#[test]
+fn a_faulty_translation_is_caught_in_every_format() {
+    let (code, report, folder) = verify("[java]\njvm_options = ['-Drounding=DOWN']");
+    let differs = |field: &&serde_json::Value| field["differing"].as_u64() > Some(0);
+    let fields = report["fields"].as_array().unwrap().iter().filter(differs);
+    let found: Vec<_> =
+        fields.map(|field| [&field["channel"]["file"], &field["name"]].map(|name| name.as_str().unwrap())).collect();
+    assert_eq!(
+        (code, found),
+        (1, ["CSVOUT", "HOSTOUT", "JSONOUT", "TEXTOUT"].map(|file| [file, "CHARGE-AMOUNT"]).into())
+    );
+    let scenario = folder.path().join("out/scenarios").join(report["findings"][0]["scenario"].as_str().unwrap());
+    assert!(std::fs::read_to_string(scenario.join("java-output/CSVOUT")).unwrap().starts_with("charge_id,"));
+}
+
+#[test]
 fn mistaken_settings_are_named() {
     for (settings, wanted) in [
         ("ignore = ['PRIZE']", "Did you mean PRICE?"),

@@ -1,3 +1,4 @@
 mod cobol;
+mod compare;
 mod forms;
 mod hina;

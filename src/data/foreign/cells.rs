@@ -238,6 +238,9 @@ impl Cells {
             let mut record = record.clone();
             record.resize(record.len().max(schema.width), b' ');
             let fields = schema.fields_of(&record);
+            if let Some(field) = fields.iter().find(|field| self.would_become_a_number(field, &record)) {
+                return Err(format!("{} is no number, but would look like one", field.name));
+            }
             let own: Vec<_> =
                 if shared.is_none() { some(self.columns.written(fields.iter().copied())) } else { Vec::new() };
             let cells = shared.as_ref().unwrap_or(&own).iter().map(|(field, name)| {
@@ -256,6 +259,12 @@ impl Cells {
         Ok(rows)
     }
 
+    fn would_become_a_number(&self, field: &Field, record: &[u8]) -> bool {
+        let bytes = field.bytes(record);
+        let is_invalid = field.format.number().is_some_and(|number| number.decode(bytes).is_none());
+        is_invalid && self.digits.is_none() && Decimal::from_cell(self.cell(field, bytes).0.trim()).is_some()
+    }
+
     /// The text of a field, and whether JSON has it as a number.
     fn cell(&self, field: &Field, bytes: &[u8]) -> (String, bool) {
         match (field.format.number().and_then(|number| Some((number, number.decode(bytes)?))), self.digits) {
@@ -272,10 +281,11 @@ impl Cells {
         let row = match self.delimiter.map(char::from) {
             Some(delimiter) => {
                 let quoted = |(_, text, _): (&str, String, bool)| match text.contains([delimiter, '"', '\r', '\n']) {
-                    true if self.has_quotes => format!("\"{}\"", text.replace('"', "\"\"")),
-                    _ => text,
+                    true if self.has_quotes => Ok(format!("\"{}\"", text.replace('"', "\"\""))),
+                    true if text.contains(delimiter) => Err("a value holds the delimiter"),
+                    _ => Ok(text),
                 };
-                let row = cells.map(quoted).collect::<Vec<_>>().join(&delimiter.to_string());
+                let row = cells.map(quoted).collect::<Result<Vec<_>, _>>()?.join(&delimiter.to_string());
                 if row.is_empty() && self.has_quotes { "\"\"".into() } else { row }
             }
             None => json::nest(cells.map(|(name, text, is_number)| {

@@ -52,7 +52,7 @@ pub fn restyled(number: NumberFormat, numbers: Numbers) -> NumberFormat {
         ..number
     };
     match numbers {
-        _ if number.is_floating() => number,
+        _ if number.is_floating() || number.is_zoned() && !number.signed => number,
         Numbers::Display if !number.is_zoned() => zoned(false, false),
         Numbers::SignLeading => zoned(true, true),
         Numbers::SignTrailing => zoned(false, true),
