@@ -96,7 +96,7 @@ fn runs(text: &str, symbols: Symbols) -> Option<Vec<(u8, usize)>> {
             Ok(byte) if byte == symbols.decimal_point => b'.',
             Ok(byte) if byte == symbols.separator() => b',',
             // Japanese machines show the currency sign as a yen, which has the code of a backslash.
-            Ok(b'\\' | 0xA5) => b'$',
+            Ok(b'\\' | b'$') => b'$',
             Ok(b'G') => b'N',
             Ok(byte) if b"9SVPXANZ*+-B0/".contains(&byte) => byte,
             _ => return None,

@@ -58,6 +58,8 @@ pub struct Program {
     pub missing_programs: Vec<(String, Span)>,
     pub flow: Flow,
     pub platform: Platform,
+    /// Whether a PICTURE has the yen with no CURRENCY clause, as on Japanese machines. It has the code of a backslash.
+    pub assumes_yen: bool,
     /// Whether an item follows a table with DEPENDING ON in its record, and so moves with the table's length.
     pub has_moving_items: bool,
 }

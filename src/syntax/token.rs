@@ -70,7 +70,7 @@ pub fn tokenize(words: &[TextWord], encoding: Encoding, errors: &mut Vec<Diagnos
         }
         in_exec = text == "EXEC" || in_exec && text != "END-EXEC";
         if matches!(before, "PIC" | "PICTURE") && text != "IS" && !text.is_empty() {
-            tokens.push(Token { kind: Kind::Picture, text, span, spaced, after_comma });
+            tokens.push(Token { kind: Kind::Picture, text: text.replace('¥', "\\"), span, spaced, after_comma });
             continue;
         }
         let mut at = 0;

@@ -22,7 +22,11 @@ pub fn declare(
     errors: &mut Vec<Diagnostic>,
 ) -> Scope {
     let symbols = Symbols {
-        currency: environments.iter().find_map(|each| each.currency).unwrap_or(b'$'),
+        currency: environments.iter().find_map(|each| each.currency).unwrap_or(if program.assumes_yen {
+            b'\\'
+        } else {
+            b'$'
+        }),
         decimal_point: if environments.iter().any(|each| each.decimal_point_is_comma) { b',' } else { b'.' },
         edits_as_gnucobol: program.platform == Platform::Gnucobol,
     };

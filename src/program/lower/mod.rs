@@ -15,10 +15,13 @@ use super::scope::{Handler, Resolved, Scope, unknown};
 use super::storage::Allocator;
 use super::{EntryPoint, OutcomeId, Paragraph, ParagraphId, ProbePoint, Program, Statement, StatementId, Watch};
 use crate::syntax::ast::{self, Expr, Identifier, Name, Tokens, Verb};
-use crate::syntax::{Span, Unit};
+use crate::syntax::{Kind, Span, Unit};
 
 pub fn lower(program: &mut Program) -> Result<()> {
     let units = std::mem::take(&mut program.units);
+    let tokens = || units.iter().flat_map(|unit| &unit.tokens);
+    program.assumes_yen = tokens().any(|token| token.kind == Kind::Picture && token.text.contains('\\'))
+        && tokens().all(|token| token.text != "CURRENCY");
     let mut allocator = Allocator::default();
     let mut errors = Vec::new();
     for (index, unit) in units.iter().enumerate() {

@@ -1,4 +1,4 @@
-/* PIC N and G, and editing as on z/OS. It follows shim.c and the table `wide` of double-byte forms. */
+/* PIC N and G, and editing as on z/OS. It follows shim.c, YEN and the table `wide` of double-byte forms. */
 
 /* A PIC N or G item is compiled as an edited one: `/`, or `0` if it is justified, and then only A. */
 static int is_national(const cob_field *field) {
@@ -34,16 +34,19 @@ static void move_national(cob_field *from, unsigned char *to, size_t size, int i
 /* libcob lets digits that are cut off show in an edited number, and leaves out a sign before a currency symbol. */
 static void move_edited(cob_field *from, cob_field *to) {
     const cob_pic_symbol *picture = COB_FIELD_PIC(to);
-    unsigned char digits[2 * COB_MAX_DIGITS], currency = cob_get_global_ptr()->cob_current_module->currency_symbol;
-    int count = 0, signs = 0, currencies = 0;
+    const cob_module *module = cob_get_global_ptr()->cob_current_module;
+    unsigned char digits[2 * COB_MAX_DIGITS], currency = module->currency_symbol;
+    int count = 0, signs = 0, currencies = 0, scale = COB_FIELD_SCALE(to), in_decimals = 0;
     for (const cob_pic_symbol *run = picture; run->symbol; run++) {
         if (strchr("9Z*P", run->symbol)) count += run->times_repeated;
         if (strchr("+-", run->symbol)) signs += run->times_repeated;
         if (run->symbol == currency) currencies += run->times_repeated;
+        if (run->symbol == currency && in_decimals) scale += run->times_repeated;
+        in_decimals |= run->symbol == module->decimal_point;
     }
     count += (signs ? signs - 1 : 0) + (currencies ? currencies - 1 : 0);
     int flags = COB_FLAG_HAVE_SIGN | COB_FLAG_SIGN_SEPARATE;
-    cob_field_attr fitting = {COB_TYPE_NUMERIC_DISPLAY, count, COB_FIELD_SCALE(to), flags, NULL};
+    cob_field_attr fitting = {COB_TYPE_NUMERIC_DISPLAY, count, scale, flags, NULL};
     cob_field cut = {count + 1, digits, &fitting};
     real_move(from, &cut);
     real_move(&cut, to);
@@ -59,6 +62,9 @@ void cob_move(cob_field *from, cob_field *to) {
         move_edited(from, to);
     else
         real_move(from, to);
+    /* cobc cannot compile a backslash as the currency sign. */
+    for (size_t at = 0; YEN && COB_FIELD_TYPE(to) == COB_TYPE_NUMERIC_EDITED && at < to->size; at++)
+        if (to->data[at] == '$') to->data[at] = '\\';
 }
 
 /* Two spaces are one wide space, as they are in EBCDIC. */

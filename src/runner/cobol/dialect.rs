@@ -23,8 +23,9 @@ pub fn runtime(program: &Program) -> String {
     let is_zos = program.platform == Platform::Zos;
     let mut source = format!("#define ZOS {}\n#define TRUNCATING_EXPONENT {TRUNCATING_EXPONENT}\n", u8::from(is_zos));
     source += include_str!("shim.c");
-    if is_zos || program.tree.items.iter().any(|item| is_national(&item.format)) {
+    if is_zos || program.assumes_yen || program.tree.items.iter().any(|item| is_national(&item.format)) {
         let wide = format!("{:?}", *WIDE_FORMS).replace('[', "{").replace(']', "}");
+        source += &format!("#define YEN {}\n", u8::from(program.assumes_yen));
         source += &format!("static const unsigned char wide[][2] = {wide};\n{}", include_str!("dialect.c"));
     }
     source
@@ -57,6 +58,7 @@ pub fn edits(program: &Program, unit: usize) -> Vec<(&'static str, Vec<Edit>)> {
     let mut groups = vec![
         ("a period that IBM's compiler assumes is missing", missing_periods(&program.units[unit].tokens)),
         ("its PIC N and G items hold Shift-JIS", national_entries(program, unit)),
+        ("its currency sign is the yen", yen_pictures(program, unit)),
     ];
     if program.platform == Platform::Zos {
         groups.push(("text is compared in EBCDIC order", ebcdic_order(program, unit)));
@@ -73,6 +75,13 @@ fn missing_periods(tokens: &[Token]) -> Vec<Edit> {
         |at| text(at + 1) == "DIVISION" || [text(at), text(at + 1)] == ["END", "PROGRAM"] || at == tokens.len();
     let lacking = (1..=tokens.len()).filter(|&at| starts_part(at) && text(at - 1) != ".");
     lacking.map(|at| Edit { tokens: at..at, text: ".".into() }).collect()
+}
+
+fn yen_pictures(program: &Program, unit: usize) -> Vec<Edit> {
+    let tokens = program.units[unit].tokens.iter().enumerate();
+    let pictures =
+        tokens.filter(|(_, token)| program.assumes_yen && token.kind == Kind::Picture && token.text.contains('\\'));
+    pictures.map(|(at, token)| Edit { tokens: at..at + 1, text: token.text.replace('\\', "$") }).collect()
 }
 
 fn national_entries(program: &Program, unit: usize) -> Vec<Edit> {

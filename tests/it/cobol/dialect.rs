@@ -6,7 +6,7 @@ use cobol_verify::program::LoadOptions;
 use cobol_verify::runner::cobol::CobolBuild;
 use cobol_verify::scenario::{Channel, Scenario};
 
-use super::{load, load_files, program};
+use super::{displayed, load, load_files, program};
 
 #[test]
 fn repairs_are_made_and_listed() {
@@ -69,4 +69,14 @@ fn the_platform_decides_precision_order_and_editing() {
     };
     assert_eq!(on(Platform::Gnucobol), ["05.83", "05.83", "exact", "ASCII", "-0000.00-  $7", "-  $7", "-  $7"]);
     assert_eq!(on(Platform::Zos), ["05.00", "05.00", "cut", "EBCDIC", "    0.00   $7", "-  $7", "   $7"]);
+}
+
+#[test]
+fn the_yen_is_a_currency_sign() {
+    let source = program(
+        "",
+        "WORKING-STORAGE SECTION. 01 A PIC \\\\,\\\\9. 01 B PIC ¥¥9.",
+        "MOVE 1234 TO A. MOVE 5 TO B. DISPLAY A B.",
+    );
+    assert_eq!(displayed(&source), ["\\1,234 \\5"]);
 }

@@ -1,5 +1,6 @@
 //! The model's verbs and functions give what GnuCOBOL's do. `docs/cobol.md` lists what is left out, and why.
 
+use cobol_verify::config::Platform;
 use rand::Rng;
 
 use super::trial::Trial;
@@ -137,6 +138,27 @@ fn arithmetic() {
         let phrases = if guarded { "\nON SIZE ERROR DISPLAY 'E' NOT ON SIZE ERROR DISPLAY 'N'" } else { "" };
         let shown: Vec<_> = [&updated, &result, &other].into_iter().filter(|name| statement.contains(*name)).collect();
         trial.case(format!("{statement} {phrases}"), &shown);
+    }
+    trial.check();
+}
+
+#[test]
+fn precision_editing_and_order_on_zos() {
+    let mut trial = Trial::new();
+    trial.platform = Platform::Zos;
+    let (numbers, edited) = (trial.fields(FRACTIONAL, ""), trial.fields(&[EDITED, "-$$$9.99|+$9.99"].join("|"), ""));
+    let texts = trial.fields("X|X|X(3)|X(3)|X(5)", "aZ1 -");
+    pairs(&mut trial, &numbers[..2], &edited);
+    for _ in 0..60 {
+        let (result, rounded) =
+            (trial.pick(&[&numbers[..], &edited[..11], &edited[12..]].concat()), trial.one_of("|ROUNDED"));
+        let (value, divisor) = (expression(&mut trial, &numbers, 2, true), trial.pick(&numbers));
+        let (left, right) = (trial.pick(&texts), trial.pick(&texts));
+        trial.case(
+            format!("COMPUTE {result} {rounded} = {value} / {divisor} * 7 ON SIZE ERROR DISPLAY 'E'"),
+            &[&result],
+        );
+        trial.case(format!("IF {divisor} / 3 * 3 < {divisor} OR {left} < {right} DISPLAY '<'"), &[]);
     }
     trial.check();
 }

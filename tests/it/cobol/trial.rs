@@ -2,13 +2,15 @@
 
 use std::fmt::Write;
 
+use cobol_verify::config::Platform;
 use cobol_verify::data::{Decimal, Format, Item, printable};
+use cobol_verify::program::LoadOptions;
 use cobol_verify::scenario::{Channel, Outcome, Scenario};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 
-use super::{file, load};
+use super::{file, load_files};
 
 const RECORDS: usize = 40;
 const MARK: &str = "~~~~";
@@ -17,6 +19,7 @@ pub struct Trial {
     pub random: Pcg64,
     pub special_names: &'static str,
     pub has_negative_zero: bool,
+    pub platform: Platform,
     /// The clauses of each field, and the characters of a text.
     fields: Vec<(String, &'static str)>,
     /// Each with the fields that are shown after it.
@@ -31,6 +34,7 @@ impl Trial {
             random: Pcg64::seed_from_u64(seed),
             special_names: "",
             has_negative_zero: true,
+            platform: Platform::default(),
             fields: Vec::new(),
             cases: Vec::new(),
         }
@@ -95,7 +99,8 @@ AGAIN. READ SETS AT END CLOSE SETS STOP RUN.\n{statements}GO TO AGAIN.\n",
 
     /// Fails with each statement on which the model and GnuCOBOL differ.
     pub fn check(mut self) {
-        let loaded = load(&self.source());
+        let options = LoadOptions { platform: self.platform, ..LoadOptions::default() };
+        let loaded = load_files(&[("MAIN.cbl", self.source().as_bytes())], &options).unwrap();
         let items = &loaded.program.tree.items;
         let named = |name: &str| items.iter().find(|item| item.name() == name);
         let mut records = vec![vec![b' '; 2000]; RECORDS];
