@@ -59,6 +59,9 @@ struct SourceArgs {
     /// The encoding of the source, such as shift_jis or cp037 [default: utf-8]
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
+    /// Whose arithmetic, editing and order of text the COBOL follows [default: gnucobol]
+    #[arg(long)]
+    platform: Option<crate::config::Platform>,
     /// The configuration [default: cobol-verify.toml, if it exists]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -69,6 +72,7 @@ impl SourceArgs {
         let mut config = Config::find(self.config.as_deref())?;
         let cobol = &mut config.cobol;
         (cobol.src, cobol.encoding) = (self.cobol_src.or(cobol.src.take()), self.encoding.or(cobol.encoding.take()));
+        cobol.platform = self.platform.or(cobol.platform);
         cobol.copybooks.splice(..0, self.copybook);
         cobol.libraries.splice(..0, self.cobol_lib);
         Ok(config)

@@ -13,6 +13,8 @@ pub struct CobolConfig {
     /// Folders of subprograms.
     pub libraries: Vec<PathBuf>,
     pub encoding: Option<String>,
+    /// When absent, GnuCOBOL's ways are followed, and the verdict says if z/OS would differ.
+    pub platform: Option<super::Platform>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]

@@ -44,7 +44,7 @@ pub struct Mutant {
 
 pub fn mutants(program: &Program, sites: &Sites) -> Vec<Mutant> {
     let mut maker = Maker { program, sites, at: 0, mutants: Vec::new() };
-    for (at, instruction) in program.code.iter().enumerate() {
+    for (at, instruction) in program.own_code().iter().enumerate() {
         maker.at = at;
         maker.instruction(&instruction.op);
     }

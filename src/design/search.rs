@@ -224,7 +224,7 @@ impl<'p> Search<'p> {
         self.pool.tier = Tier::Faulted;
         let program = self.lab.program;
         let mut jobs = Vec::new();
-        for (at, instruction) in program.code.iter().enumerate() {
+        for (at, instruction) in program.own_code().iter().enumerate() {
             let crate::program::ir::Op::File(op) = &instruction.op else { continue };
             let Some(dataset) = program.files[op.file].dataset.map(|dataset| &program.datasets[dataset]) else {
                 continue;

@@ -89,7 +89,7 @@ impl Measured {
         let domain = Domain::new(program);
         let mut measured = Self {
             total: figures(program, &suite.goals, None, lines),
-            programs: (0..program.modules.len()).map(|module| figures(program, &suite.goals, Some(module), lines)).collect(),
+            programs: (0..program.modules.len()).filter(|&module| !program.modules[module].is_stand_in).map(|module| figures(program, &suite.goals, Some(module), lines)).collect(),
             predicted,
             only_by_faults: suite.goals.iter().filter(|goal| matches!((goal.subject, &goal.status), (Subject::Outcome(_), Status::Met(case)) if suite.cases[*case].tier == Tier::Faulted)).count(),
             mutants: Tally::of(suite.mutants.iter().map(|(_, status)| status)),
@@ -161,7 +161,7 @@ fn figures(program: &Program, goals: &[Goal], module: Option<usize>, lines: Opti
     };
     // gcov has no line for a statement that compiles to nothing.
     let executable = program
-        .code
+        .own_code()
         .iter()
         .filter(|instruction| !matches!(instruction.op, crate::program::ir::Op::Nothing))
         .map(|instruction| &program.statements[instruction.statement]);

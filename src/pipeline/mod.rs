@@ -1,6 +1,7 @@
 //! The stages of a run, in order. The command line and every other front end call this.
 
 mod candidate;
+mod platform;
 mod reference;
 
 use std::path::PathBuf;
@@ -13,7 +14,7 @@ use self::candidate::Verdicts;
 use self::reference::Expected;
 use crate::blocked::blocked;
 use crate::compare::{Converting, Forms};
-use crate::config::Config;
+use crate::config::{Config, Platform};
 use crate::design::{self, DesignOptions, Suite};
 use crate::gate::{Check, Gate, Measured};
 use crate::program::{LoadOptions, Program};
@@ -78,21 +79,20 @@ pub fn read_options(config: &Config) -> Result<ReadOptions> {
 }
 
 pub fn load(config: &Config) -> Result<Program> {
+    load_for(config, config.cobol.platform.unwrap_or_default(), false)
+}
+
+fn load_for(config: &Config, platform: Platform, records_missing_calls: bool) -> Result<Program> {
     let main =
         config.cobol.src.as_ref().ok_or_else(|| blocked("no COBOL program is named", "name it with --cobol-src"))?;
-    Program::load(
-        main,
-        &LoadOptions {
-            read: read_options(config)?,
-            libraries: config.cobol.libraries.clone(),
-            ..LoadOptions::default()
-        },
-    )
+    let (read, libraries) = (read_options(config)?, config.cobol.libraries.clone());
+    Program::load(main, &LoadOptions { read, libraries, platform, records_missing_calls })
 }
 
 fn stages(config: &Config, out: &OutDir, on_progress: OnProgress) -> Result<Report> {
     on_progress(Progress::Reading);
-    let program = load(config)?;
+    let is_generating = config.java.src.is_none();
+    let program = load_for(config, config.cobol.platform.unwrap_or_default(), is_generating)?;
     check_runnable(&program)?;
     let mut report = Report { schema_version: SCHEMA_VERSION, ..Report::default() };
     report.describe_program(&program);
@@ -129,6 +129,8 @@ fn stages(config: &Config, out: &OutDir, on_progress: OnProgress) -> Result<Repo
     // What is not compared must not count as something that was.
     expected.runs.iter_mut().for_each(|run| run.outcome.outputs.retain(|channel, _| !forms.skips(channel)));
     conclude(&mut report, config, &program, &mut suite, &expected, verdicts, lines?)?;
+    let other = if program.platform == Platform::Zos { Platform::Gnucobol } else { Platform::Zos };
+    platform::explain(&mut report, config, [&program, &load_for(config, other, is_generating)?], &suite.cases);
     describe_setup(&mut report, config, &cobol);
     Ok(report)
 }
@@ -252,6 +254,7 @@ fn conclude(
 fn describe_setup(report: &mut Report, config: &Config, cobol: &CobolBuild) {
     let setup = &mut report.setup;
     (setup.seed, setup.effort) = (config.design.seed, config.design.effort);
+    setup.platform = config.cobol.platform.unwrap_or_default();
     (setup.cobc_flags, setup.repairs) = (cobol.flags.clone(), cobol.repairs.clone());
     let java = &config.java;
     setup.java = java

@@ -98,6 +98,12 @@ impl Program {
         &self.modules[0].name
     }
 
+    /// The code of the user's programs. That of the stand-ins comes after it.
+    pub fn own_code(&self) -> &[ir::Instruction] {
+        let first = self.modules.iter().find(|module| module.is_stand_in);
+        &self.code[..first.map_or(self.code.len(), |module| module.code.start)]
+    }
+
     pub fn statement_at(&self, instruction: usize) -> &Statement {
         &self.statements[self.code[instruction].statement]
     }

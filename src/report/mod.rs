@@ -77,6 +77,9 @@ pub struct Report {
     pub not_understood: Vec<HazardRow>,
     /// What else a reader should know, such as where the model and GnuCOBOL disagree.
     pub notes: Vec<String>,
+    /// How many scenarios the model expects to end otherwise on z/OS, if the user chose no platform.
+    #[serde(default)]
+    pub differing_on_zos: usize,
     pub setup: Setup,
 }
 
@@ -187,6 +190,8 @@ pub struct Setup {
     /// The inputs that the verdict holds for.
     pub domain: String,
     pub sources: Vec<SourceRow>,
+    #[serde(default)]
+    pub platform: crate::config::Platform,
     pub cobc_flags: Vec<String>,
     pub repairs: Vec<String>,
     /// The JVM's encoding, locale and time zone.

@@ -12,7 +12,7 @@ impl Report {
         self.program = program.name().to_owned();
         let digest =
             |path| std::fs::read(path).map(|bytes| hex(&Sha256::digest(bytes)).to_lowercase()).unwrap_or_default();
-        let sources = program.sources.files.iter();
+        let sources = program.sources.files.iter().filter(|file| !file.is_stand_in);
         self.setup.sources = sources
             .map(|file| SourceRow {
                 path: file.path.display().to_string(),

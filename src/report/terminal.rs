@@ -16,6 +16,17 @@ pub fn count(number: usize, noun: &str) -> String {
 impl Report {
     /// One sentence that follows the status.
     pub fn headline(&self) -> String {
+        match self.differing_on_zos {
+            0 => self.verdict(),
+            differing => format!(
+                "{}; on z/OS, {} would differ: add `--platform zos`",
+                self.verdict(),
+                count(differing, "scenario")
+            ),
+        }
+    }
+
+    fn verdict(&self) -> String {
         let with = |wanted: &[ScenarioResult]| {
             count(self.scenarios.iter().filter(|row| wanted.contains(&row.result)).count(), "scenario")
         };

@@ -4,6 +4,7 @@ mod dialect;
 mod files;
 mod grammar;
 mod language;
+mod options;
 mod properties;
 mod source;
 mod trial;
