@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 
 use super::{SourceArgs, print};
 use crate::blocked::blocked;
-use crate::config::Effort;
+use crate::config::{Effort, Language};
 use crate::pipeline::{self, Job, Progress};
 
 #[derive(clap::Args)]
@@ -31,6 +31,9 @@ pub struct GenerateArgs {
     /// The folder for the report and the scenarios; each run replaces them
     #[arg(long, value_name = "DIR", default_value = "cobol-verify-out")]
     out: PathBuf,
+    /// The language of report.html and report.xlsx [default: en]
+    #[arg(long)]
+    lang: Option<Language>,
     /// The same seed gives the same suite [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -45,6 +48,7 @@ pub struct GenerateArgs {
 impl GenerateArgs {
     fn into_job(self) -> Result<Job> {
         let mut config = self.source.into_config()?;
+        config.lang = self.lang.unwrap_or(config.lang);
         let design = &mut config.design;
         (design.seed, design.effort) = (self.seed.unwrap_or(design.seed), self.effort.unwrap_or(design.effort));
         design.scenarios.extend(self.scenario);

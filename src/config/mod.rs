@@ -2,6 +2,7 @@
 
 mod files;
 mod java;
+mod language;
 mod llm;
 mod platform;
 mod stages;
@@ -15,6 +16,7 @@ use serde::Deserialize;
 
 pub use self::files::{FileConfig, FileFormat, Mapping, NameStyle, Numbers};
 pub use self::java::{JavaConfig, SparkConfig};
+pub use self::language::Language;
 pub use self::llm::{LlmConfig, Role};
 pub use self::platform::Platform;
 pub use self::stages::{CobolConfig, DesignConfig, Effort, GateConfig};
@@ -29,6 +31,7 @@ const VERSION: i64 = 1;
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     version: Option<i64>,
+    pub lang: Language,
     pub cobol: CobolConfig,
     pub design: DesignConfig,
     pub gate: GateConfig,

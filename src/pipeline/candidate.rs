@@ -23,7 +23,7 @@ const MAX_CONFIRMATIONS: usize = 6;
 
 #[derive(Default)]
 pub struct Actual {
-    outcome: Outcome,
+    pub outcome: Outcome,
     details: LastRun,
     /// The Java was not run, because its formats cannot hold the input.
     is_unfit: bool,

@@ -18,7 +18,7 @@ use crate::config::{Config, Platform};
 use crate::design::{self, DesignOptions, Suite};
 use crate::gate::{Check, Gate, Measured};
 use crate::program::{LoadOptions, Program};
-use crate::report::{OutDir, Report, SCHEMA_VERSION, ScenarioResult, ScenarioRow, Status, saved};
+use crate::report::{Evidence, Listing, OutDir, Report, SCHEMA_VERSION, ScenarioResult, ScenarioRow, Status, saved};
 use crate::runner::cobol::{BuildOptions, CobolBuild};
 use crate::runner::jvm::{JavaBuild, JavaExecutor};
 use crate::runner::tools::Tool;
@@ -58,7 +58,9 @@ pub fn run(job: &Job, on_progress: OnProgress) -> Report {
         }
         let out = OutDir::claim(&job.out)?;
         let report = stages(&job.config, &out, on_progress).unwrap_or_else(|error| Report::of_error(&error));
+        let report = Report { lang: job.config.lang, ..report };
         out.write_report(&report)?;
+        info!("wrote the report");
         Ok(report)
     };
     attempt().unwrap_or_else(|error| Report::of_error(&error))
@@ -111,6 +113,12 @@ fn stages(config: &Config, out: &OutDir, on_progress: OnProgress) -> Result<Repo
     let mut expected = expected?;
     info!("ran the scenarios");
 
+    let ran = actual.as_ref().and_then(|(_, actual)| actual.as_deref().ok()).unwrap_or_default();
+    let evidence = suite.cases.iter().zip(&expected.runs).enumerate().map(|(index, (case, run))| {
+        Evidence::new(&program, &case.scenario, &run.outcome, ran.get(index).map(|actual| &actual.outcome))
+    });
+    report.evidence = evidence.collect();
+
     on_progress(Progress::Comparing);
     let (lines, verdicts) = rayon::join(
         || cobol.executed_lines(&program),
@@ -124,6 +132,7 @@ fn stages(config: &Config, out: &OutDir, on_progress: OnProgress) -> Result<Repo
     );
     let verdicts = verdicts?;
     on_progress(Progress::Reporting);
+    info!("compared");
     report.hazards = std::mem::take(&mut expected.hazards);
     report.notes = [forms.notes.clone(), std::mem::take(&mut expected.notes)].concat();
     // What is not compared must not count as something that was.
@@ -238,6 +247,7 @@ fn conclude(
     report.gate = Gate::new(&measured, &config.gate);
     report.coverage = Some(measured);
     report.describe_suite(program, suite);
+    report.listing = Listing::new(program, suite, lines.as_ref());
     report.status = if verdicts.is_some() { Status::Pass } else { Status::Generated };
     if let Some(verdicts) = verdicts {
         report.gate.checks.push(Check::that("The Java gives the same answer each time", verdicts.is_repeatable));

@@ -1,17 +1,23 @@
 //! The report: one serializable account of a run, and its forms for people and for tools.
 
+mod evidence;
 mod html;
 mod out_dir;
 pub mod saved;
 pub mod structure;
 mod summary;
 mod terminal;
+pub mod words;
+mod workbook;
+mod xlsx;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::evidence::{Evidence, Excerpt};
+pub use self::html::Listing;
 pub use self::out_dir::OutDir;
 use crate::compare::{Difference, FieldCount};
-use crate::config::Effort;
+use crate::config::{Effort, Language};
 use crate::design::{MutantKind, Status as GoalStatus, Tier};
 use crate::gate::{Gate, Measured};
 use crate::program::Program;
@@ -81,6 +87,13 @@ pub struct Report {
     #[serde(default)]
     pub differing_on_zos: usize,
     pub setup: Setup,
+    /// Of the page and the workbook. The JSON is always English.
+    pub lang: Language,
+    #[serde(skip)]
+    pub listing: Listing,
+    /// One for each scenario.
+    #[serde(skip)]
+    pub evidence: Vec<Evidence>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -11,7 +11,7 @@ use crate::blocked::blocked;
 
 const MARKER: &str = ".cobol-verify";
 /// What a run writes, and so may remove. The reports come first: they must not outlive the rest.
-const OWN_FILES: [&str; 2] = ["report.json", "report.html"];
+const OWN_FILES: [&str; 3] = ["report.json", "report.html", "report.xlsx"];
 const OWN_FOLDERS: [&str; 2] = ["logs", "scenarios"];
 
 pub struct OutDir {
@@ -77,7 +77,9 @@ impl OutDir {
     }
 
     pub fn write_report(&self, report: &Report) -> Result<()> {
-        self.publish("report.html", report.html()?.as_bytes())?;
+        let (html, workbook) = rayon::join(|| report.html(), || report.coverage.as_ref().map(|_| report.workbook()));
+        workbook.map(|workbook| self.publish("report.xlsx", &workbook?)).transpose()?;
+        self.publish("report.html", html?.as_bytes())?;
         self.publish("report.json", &serde_json::to_vec_pretty(report)?)
     }
 }

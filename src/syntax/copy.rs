@@ -93,6 +93,7 @@ impl Expander<'_> {
             let message = format!("COPY goes past the limit of {MAX_COPY_DEPTH} levels or {MAX_WORDS} words");
             return Err(error(message, "check the nested COPY statements"));
         }
+        self.sources.files[from].copies.insert((copy.span.line, file));
         let words = self.file(file, self.sources.files[from].format);
         Ok(replace(words, &rules))
     }

@@ -1,5 +1,6 @@
 //! The files that were read, positions in them, and messages that point there.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -45,6 +46,8 @@ pub struct SourceFile {
     pub format: SourceFormat,
     /// Written by us and on no disk. Its code is no part of coverage.
     pub is_stand_in: bool,
+    /// The line of each COPY, with the index of the file that it brings in.
+    pub copies: BTreeSet<(u32, usize)>,
     text: String,
     lines: Vec<Range<usize>>,
 }
@@ -92,6 +95,7 @@ impl Sources {
             path: path.to_owned(),
             format: SourceFormat::Fixed,
             is_stand_in,
+            copies: BTreeSet::new(),
             text: String::new(),
             lines: Vec::new(),
         };
