@@ -1,7 +1,7 @@
 //! `cobol-verify compare`: two data files, field by field.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -12,17 +12,14 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use crate::blocked::blocked;
 use crate::compare::files::{self, Request, Summary};
 use crate::config::{FileConfig, FileFormat, Mapping, Numbers};
-use crate::data::{FieldTree, Layout, Schema, Symbols};
+use crate::data::{FieldTree, Layout, MAX_RECORD_LENGTH, Schema};
 use crate::encoding::Encoding;
-use crate::syntax::{ReadOptions, Sources, read_copybook};
+use crate::syntax::ReadOptions;
 
 const PAIRING: &str = "Pairing records";
 const FORMS: &str = "Reading the files (detected if not given)";
 const LEAVING_OUT: &str = "Leaving differences out";
 const OUTPUT: &str = "Output";
-
-/// The layout has an entry for each occurrence of each field.
-const MAX_RECORD_BYTES: usize = crate::data::MAX_RECORD_LENGTH;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -159,13 +156,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     })?;
     drop(bar);
 
-    let text = if args.json { serde_json::to_string_pretty(&summary)? + "\n" } else { summary.to_string() };
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            return Err(unwritable(Path::new("standard output"), error));
-        }
-        _ => {}
-    }
+    super::print(if args.json { serde_json::to_string_pretty(&summary)? + "\n" } else { summary.to_string() });
     if let Some(path) = &args.csv {
         fs::write(path, summary.csv()).map_err(|error| unwritable(path, error))?;
     }
@@ -177,12 +168,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn read_schema(args: &Args) -> Result<Schema> {
     let options = ReadOptions { encoding: args.encoding, ..ReadOptions::default() };
-    let (mut sources, mut tree, mut errors) = (Sources::default(), FieldTree::default(), Vec::new());
-    let entries = read_copybook(&args.copybook, &options, &mut sources)?.tree;
-    let mut records = tree.add(&entries, Symbols::default(), &mut errors);
-    if !errors.is_empty() {
-        return Err(sources.refuse(&errors));
-    }
+    let (tree, mut records, _) = FieldTree::of_copybook(&args.copybook, &options)?;
     let is_named = |name: &str, record: usize| tree[record].name().eq_ignore_ascii_case(name);
     if let Some(name) = args.record.iter().find(|name| !records.iter().any(|&record| is_named(name, record))) {
         let names: Vec<&str> = records.iter().map(|&record| tree[record].name()).collect();
@@ -192,8 +178,8 @@ fn read_schema(args: &Args) -> Result<Schema> {
         ));
     }
     records.retain(|&record| args.record.is_empty() || args.record.iter().any(|name| is_named(name, record)));
-    if records.is_empty() || records.iter().any(|&record| tree[record].length > MAX_RECORD_BYTES) {
-        let cause = format!("{} describes no record, or one of more than 1 MB.", args.copybook.display());
+    if records.iter().any(|&record| tree[record].length > MAX_RECORD_LENGTH) {
+        let cause = format!("{} describes a record of more than 1 MB.", args.copybook.display());
         return Err(blocked(cause, "Give the copybook of the files, and choose its record with --record."));
     }
     let schema = Schema::new(&tree, Layout::of_records(&tree, &records));

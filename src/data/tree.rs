@@ -1,11 +1,15 @@
 //! The field tree: data entries with their parents, offsets and formats.
 
 use std::ops::{Index, Range};
+use std::path::Path;
+
+use anyhow::Result;
 
 use super::format::Format;
 use super::picture::{Symbols, describe};
+use crate::blocked::blocked;
 use crate::syntax::ast::{Entry, Literal, Name, SignClause, Usage};
-use crate::syntax::{Diagnostic, Span};
+use crate::syntax::{Diagnostic, ReadOptions, SourceFormat, Sources, Span, read_copybook};
 
 /// The limit of IBM's compiler is near this too.
 const MAX_ITEM_BYTES: usize = 128 << 20;
@@ -67,6 +71,23 @@ impl Index<ItemId> for FieldTree {
 }
 
 impl FieldTree {
+    /// The tree of a copybook, its records, and the format that it was read in.
+    pub fn of_copybook(path: &Path, options: &ReadOptions) -> Result<(Self, Vec<ItemId>, SourceFormat)> {
+        let (mut sources, mut tree, mut errors) = (Sources::default(), Self::default(), Vec::new());
+        let unit = read_copybook(path, options, &mut sources)?;
+        let roots = tree.add(&unit.tree, Symbols::default(), &mut errors);
+        if !errors.is_empty() {
+            return Err(sources.refuse(&errors));
+        }
+        if roots.is_empty() {
+            return Err(blocked(
+                format!("{} describes no data", path.display()),
+                "name a copybook with level numbers and PICTUREs",
+            ));
+        }
+        Ok((tree, roots, sources.files[unit.file].format))
+    }
+
     /// Adds entries and gives their roots. Entries that come before any 01 level become one record.
     pub fn add(&mut self, entries: &[Entry], symbols: Symbols, errors: &mut Vec<Diagnostic>) -> Vec<ItemId> {
         let first = self.items.len();

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use cobol_verify::compare::{Comparison, Forms, OutputSpec, outcomes};
 use cobol_verify::config::{Config, Mapping};
-use cobol_verify::data::{Decimal, Field, FieldTree, Format, Layout, RecordFormat, Schema, Symbols};
+use cobol_verify::data::{Decimal, Field, FieldTree, Format, Layout, RecordFormat, Schema};
 use cobol_verify::encoding::Encoding;
 use cobol_verify::scenario::{FileSpec, Outcome, Scenario};
-use cobol_verify::syntax::{ReadOptions, Sources, read_copybook};
+use cobol_verify::syntax::ReadOptions;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg32;
 
@@ -34,9 +34,7 @@ impl File {
             &file,
             copybook.split_inclusive(". ").map(|entry| format!("       {entry}\n")).collect::<String>(),
         )?;
-        let entries = read_copybook(file.path(), &ReadOptions::default(), &mut Sources::default())?.tree;
-        let mut tree = FieldTree::default();
-        let records = tree.add(&entries, Symbols::default(), &mut Vec::new());
+        let (tree, records, _) = FieldTree::of_copybook(file.path(), &ReadOptions::default())?;
         let schema = Arc::new(Schema::new(&tree, Layout::of_records(&tree, &records)));
         let format = if is_variable { RecordFormat::Variable } else { RecordFormat::Fixed(schema.width) };
         let spec = FileSpec { dd: "F".into(), path: "F".into(), format, is_input: true, is_output: true };
@@ -158,6 +156,14 @@ fn only_what_is_configured_is_left_out() {
     assert_eq!((comparison.is_equal(), comparison.tolerated), (true, 1));
     assert!(comparison.fields.iter().all(|field| &*field.name != "STAMP"));
     assert_eq!(file.compare(b"01aa10{02aa20{", b"02bb20B01cc10{").differences[0].actual_record, Some(1));
+}
+
+#[test]
+fn only_converted_numbers_are_compared_by_value() {
+    for (numbers, is_equal) in [("stored", false), ("display", true)] {
+        let file = File::new(SIMPLE, false, &format!("format = 'lines'\nnumbers = '{numbers}'")).unwrap();
+        assert_eq!(file.compare(b"01aa000", b"01aa00{\n").is_equal(), is_equal);
+    }
 }
 
 #[test]

@@ -118,9 +118,9 @@ impl Codec {
             && match self.numbers {
                 _ if self.format.has_cells() => true,
                 Numbers::Stored => false,
-                Numbers::Display => field.is_binary(),
+
                 Numbers::AsciiSign => !field.is_binary(),
-                Numbers::SignLeading | Numbers::SignTrailing => true,
+                Numbers::Display | Numbers::SignLeading | Numbers::SignTrailing => true,
             }
     }
 

@@ -7,9 +7,8 @@ use anyhow::Result;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-use crate::blocked::blocked;
-use crate::data::{FieldTree, Format, ItemId, NumberEncoding, Symbols};
-use crate::syntax::{self, ReadOptions, SourceFormat, Sources};
+use crate::data::{FieldTree, Format, ItemId, NumberEncoding};
+use crate::syntax::{ReadOptions, SourceFormat};
 
 #[derive(Serialize)]
 pub struct Layouts {
@@ -89,18 +88,7 @@ impl fmt::Display for FieldRow {
 
 impl Layouts {
     pub fn read(path: &Path, options: &ReadOptions) -> Result<Self> {
-        let (mut sources, mut tree, mut errors) = (Sources::default(), FieldTree::default(), Vec::new());
-        let unit = syntax::read_copybook(path, options, &mut sources)?;
-        let roots = tree.add(&unit.tree, Symbols::default(), &mut errors);
-        if !errors.is_empty() {
-            return Err(sources.refuse(&errors));
-        }
-        if roots.is_empty() {
-            return Err(blocked(
-                format!("{} describes no data", path.display()),
-                "name a copybook with level numbers and PICTUREs",
-            ));
-        }
+        let (tree, roots, source_format) = FieldTree::of_copybook(path, options)?;
         let record = |root: ItemId| Record {
             name: tree[root]
                 .entry
@@ -114,7 +102,7 @@ impl Layouts {
                 .map(|id| FieldRow::new(&tree, id, tree[id].offset))
                 .collect(),
         };
-        Ok(Self { source_format: sources.files[unit.file].format, records: roots.into_iter().map(record).collect() })
+        Ok(Self { source_format, records: roots.into_iter().map(record).collect() })
     }
 }
 
