@@ -7,11 +7,43 @@ use std::fmt;
 pub struct Blocked {
     pub cause: String,
     pub next_step: String,
+    pub symptom: Option<Symptom>,
+}
+
+/// A kind of failure that the retry may be able to heal. An error that is not [`Blocked`] carries it as its context.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Symptom {
+    MissingCopybooks(Vec<String>),
+    /// The program uses as a name a word that GnuCOBOL reserves.
+    ReservedWord,
+    ReadDifferently,
+    DamagedCoverage,
+}
+
+impl Symptom {
+    pub fn of(error: &anyhow::Error) -> Option<&Self> {
+        error.downcast_ref().or_else(|| error.downcast_ref::<Blocked>()?.symptom.as_ref())
+    }
+}
+
+impl fmt::Display for Symptom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::MissingCopybooks(names) => write!(f, "no copybook was found for {}", names.join(", ")),
+            Self::ReservedWord => f.write_str("the program has a name that GnuCOBOL reserves"),
+            Self::ReadDifferently => f.write_str("cobc may read the source in another way than we do"),
+            Self::DamagedCoverage => f.write_str("gcov's data is damaged"),
+        }
+    }
 }
 
 /// Builds a [`Blocked`] error that is ready for `?` or `return Err(..)`.
 pub fn blocked(cause: impl Into<String>, next_step: impl Into<String>) -> anyhow::Error {
-    Blocked { cause: cause.into(), next_step: next_step.into() }.into()
+    blocked_by(None, cause, next_step)
+}
+
+pub fn blocked_by(symptom: Option<Symptom>, cause: impl Into<String>, next_step: impl Into<String>) -> anyhow::Error {
+    Blocked { cause: cause.into(), next_step: next_step.into(), symptom }.into()
 }
 
 impl fmt::Display for Blocked {

@@ -20,8 +20,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let program = pipeline::load(&args.source.into_config()?)?;
-    let analysis = Analysis::of(&program, args.paths || args.json);
+    let config = args.source.into_config()?;
+    let program = pipeline::load(&config)?;
+    let analysis = Analysis::of(&program, pipeline::classify(&config, &program)?, args.paths || args.json);
     if args.json {
         print(serde_json::to_string_pretty(&analysis)? + "\n")
     } else {

@@ -62,6 +62,9 @@ struct SourceArgs {
     /// Whose arithmetic, editing and order of text the COBOL follows [default: gnucobol]
     #[arg(long)]
     platform: Option<crate::config::Platform>,
+    /// The program's HINA type, such as matching or matching:1:N [default: from its data flow]
+    #[arg(long, value_name = "TYPE")]
+    hina_type: Option<String>,
     /// The configuration [default: cobol-verify.toml, if it exists]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -75,6 +78,7 @@ impl SourceArgs {
         cobol.platform = self.platform.or(cobol.platform);
         cobol.copybooks.splice(..0, self.copybook);
         cobol.libraries.splice(..0, self.cobol_lib);
+        config.hina.r#type = self.hina_type.or(config.hina.r#type);
         Ok(config)
     }
 }

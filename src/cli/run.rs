@@ -52,7 +52,8 @@ impl GenerateArgs {
         let design = &mut config.design;
         (design.seed, design.effort) = (self.seed.unwrap_or(design.seed), self.effort.unwrap_or(design.effort));
         design.scenarios.extend(self.scenario);
-        Ok(Job { config, out: self.out })
+        let command = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+        Ok(Job { config, out: self.out, command })
     }
 }
 

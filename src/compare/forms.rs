@@ -68,7 +68,7 @@ impl Forms {
             config.mapping.extend(given.map(|(field, other)| (field.clone(), other.clone())));
             forms.add(channel, native, is_output, schema, &config, encoding).map_err(|error| {
                 match error.downcast() {
-                    Ok(Blocked { cause, next_step }) => blocked(format!("[files.{name}]: {cause}"), next_step),
+                    Ok(Blocked { cause, next_step, .. }) => blocked(format!("[files.{name}]: {cause}"), next_step),
                     Err(error) => error,
                 }
             })?;

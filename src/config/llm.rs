@@ -30,6 +30,12 @@ pub enum Role {
     Explanation,
 }
 
+impl std::fmt::Display for Role {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 impl Default for LlmConfig {
     fn default() -> Self {
         let roles = vec![Role::Meanings, Role::HinaType, Role::Scenarios, Role::Explanation];

@@ -19,7 +19,7 @@ pub use self::java::{JavaConfig, SparkConfig};
 pub use self::language::Language;
 pub use self::llm::{LlmConfig, Role};
 pub use self::platform::Platform;
-pub use self::stages::{CobolConfig, DesignConfig, Effort, GateConfig};
+pub use self::stages::{CobolConfig, DesignConfig, Effort, GateConfig, HinaConfig};
 use crate::blocked::blocked;
 
 pub const FILE_NAME: &str = "cobol-verify.toml";
@@ -34,6 +34,7 @@ pub struct Config {
     pub lang: Language,
     pub cobol: CobolConfig,
     pub design: DesignConfig,
+    pub hina: HinaConfig,
     pub gate: GateConfig,
     pub java: JavaConfig,
     /// By DD name, or `stdout`.

@@ -1,4 +1,4 @@
-//! The `[cobol]`, `[design]` and `[gate]` sections. See `docs/configuration.md`.
+//! The `[cobol]`, `[design]`, `[hina]` and `[gate]` sections. See `docs/configuration.md`.
 
 use std::path::{Path, PathBuf};
 
@@ -45,18 +45,45 @@ pub struct GateConfig {
     pub input_fields: f64,
     pub condition_values: f64,
     pub mutants: f64,
+    pub hina_items: f64,
+    pub quality: f64,
+    /// Of decision outcomes and of MC/DC pairs, in a program of the HINA type `branching`.
+    pub branching: f64,
+    /// Runs nothing when the model already shows that the gate fails.
+    pub stop_before_run: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HinaConfig {
+    /// Overrides the classifier, as `--hina-type` does.
+    pub r#type: Option<String>,
 }
 
 impl Default for GateConfig {
     fn default() -> Self {
-        Self { decisions: 0.95, paragraphs: 1.0, input_fields: 1.0, condition_values: 1.0, mutants: 0.8 }
+        Self {
+            decisions: 0.95,
+            paragraphs: 1.0,
+            input_fields: 1.0,
+            condition_values: 1.0,
+            mutants: 0.8,
+            hina_items: 1.0,
+            quality: 0.8,
+            branching: 1.0,
+            stop_before_run: false,
+        }
     }
 }
 
 impl GateConfig {
     pub(super) fn check(&self) -> Result<(), String> {
         let shares = [self.decisions, self.paragraphs, self.input_fields, self.condition_values, self.mutants];
-        match shares.iter().all(|share| (0.0..=1.0).contains(share)) {
+        match shares
+            .iter()
+            .chain(&[self.hina_items, self.quality, self.branching])
+            .all(|share| (0.0..=1.0).contains(share))
+        {
             true => Ok(()),
             false => Err("each threshold in `[gate]` is a share from 0 to 1, such as 0.95.".into()),
         }

@@ -6,6 +6,7 @@ mod goals;
 mod growth;
 mod hunt;
 mod inputs;
+mod items;
 mod mutants;
 mod paths;
 mod pool;
@@ -24,6 +25,7 @@ use tracing::debug;
 pub use self::domain::Domain;
 use self::features::Feature;
 pub use self::goals::{Goal, Status, Subject, describe_outcome};
+pub use self::items::RequiredItem;
 pub use self::mutants::{Mutant, MutantKind};
 pub use self::paths::{MAX_PATHS, Paths};
 use self::pool::Lab;
@@ -32,6 +34,7 @@ use self::proof::Proofs;
 use self::search::Search;
 pub use self::suite::{Case, HazardCase, Suite};
 use crate::config::Effort;
+use crate::hina::{Checklist, Classification};
 use crate::program::Program;
 use crate::scenario::Scenario;
 
@@ -72,7 +75,7 @@ impl Budget {
     }
 }
 
-pub fn design(program: &Program, options: &DesignOptions) -> Result<Suite> {
+pub fn design(program: &Program, hina: &Classification, options: &DesignOptions) -> Result<Suite> {
     let budget = Budget::new(options.effort, program);
     let lab = Lab::new(program);
     let proofs = Proofs::of(program, &lab.sites);
@@ -121,6 +124,9 @@ pub fn design(program: &Program, options: &DesignOptions) -> Result<Suite> {
     let required: Vec<_> = named.iter().map(|(entry, _)| *entry).collect();
     let mut chosen = search.select(&required, &mutants, &mut killers, budget.variety);
     search.supply_field_values(&mut chosen);
+    log("field values", &search, &killers);
+    let checklist = Checklist::new(program, hina, budget.max_records);
+    let found = search.supply_items(&checklist, &mut chosen);
     search.add_fatal_faults(&mut chosen);
     log("select", &search, &killers);
     let result = suite::Results {
@@ -131,6 +137,7 @@ pub fn design(program: &Program, options: &DesignOptions) -> Result<Suite> {
         chosen,
         named,
         before_faults,
+        items: checklist.items.into_iter().zip(found).collect(),
         max_records: budget.max_records,
     };
     Ok(result.into_suite(search))

@@ -125,7 +125,7 @@ impl<'p> Search<'p> {
             }
             let trial = self.lab.observe(scenario, &mut self.pool.work).0;
             let tier = self.lab.tier(&trial.scenario);
-            named.push((self.pool.add(trial, tier, true), format!("your scenario {name}")));
+            named.push((self.pool.add(trial, tier, true), format!("{} {name}", super::suite::GIVEN)));
         }
         let more = (0..48).map(|index| self.lab.domain.ordinary(1 + index % 4, &mut self.random)).collect();
         self.consider_all([samples, more].concat());

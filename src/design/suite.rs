@@ -4,13 +4,17 @@ use rustc_hash::FxHashMap;
 
 use super::features::{Effect, Feature, FeatureSet};
 use super::goals::{Goal, Status, Subject, describe_outcome, why_impossible};
+use super::items::{Found, RequiredItem};
 use super::mutants::Mutant;
 use super::pool::Tier;
 use super::proof::Proofs;
 use super::search::Search;
+use crate::hina::Item;
 use crate::model::{self, Hazard, Observer};
 use crate::scenario::Scenario;
 
+/// How the purpose of a scenario of the user's starts.
+pub const GIVEN: &str = "your scenario";
 const PURPOSES_SHOWN: usize = 6;
 
 #[derive(Debug, Clone)]
@@ -19,6 +23,8 @@ pub struct Case {
     pub scenario: Scenario,
     pub tier: Tier,
     pub purpose: Vec<String>,
+    /// Whether the user supplied it.
+    pub is_given: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -35,12 +41,22 @@ pub struct Suite {
     pub goals: Vec<Goal>,
     /// A mutant is killed when it is met. One that cannot show inside the input domain is impossible, and was not tested.
     pub mutants: Vec<(Mutant, Status)>,
+    pub items: Vec<RequiredItem>,
     pub hazards: Vec<HazardCase>,
     /// Instructions that a run reaches and the model cannot execute.
     pub unmodelled: Vec<usize>,
     /// Why the search stopped before it was done, if it did.
     pub cut_short: Option<String>,
     pub max_records: usize,
+}
+
+impl Suite {
+    /// Adds a scenario that comes from outside the search, unless the suite has it.
+    pub fn add_case(&mut self, scenario: Scenario, purpose: String) {
+        if self.cases.iter().all(|case| case.scenario != scenario) {
+            self.cases.push(case(self.cases.len() + 1, scenario, Tier::Regular, vec![purpose]));
+        }
+    }
 }
 
 pub struct Results {
@@ -53,6 +69,7 @@ pub struct Results {
     pub named: Vec<(usize, String)>,
     /// The features that need no injected fault.
     pub before_faults: FeatureSet,
+    pub items: Vec<(Item, Found)>,
     pub max_records: usize,
 }
 
@@ -106,6 +123,14 @@ impl Results {
             case.into_iter()
                 .for_each(|case| purposes[case].push(format!("{} (line {})", goal.description, goal.span.line)));
         }
+        let items =
+            self.items.into_iter().map(|(item, found)| found.into_item(&item, &self.goals, |entry| case_of[&entry]));
+        let items: Vec<_> = items.collect();
+        for item in items.iter().rev().filter(|item| !item.id.starts_with("COM-")) {
+            item.cases.iter().take(1).for_each(|&case| {
+                purposes[case].insert(usize::from(case < named), format!("{}: {}", item.id, item.description))
+            });
+        }
         // A boundary that the operands cannot have is no goal.
         self.goals.retain(|goal| {
             goal.subject.is_coverage()
@@ -153,6 +178,7 @@ impl Results {
                 .collect(),
             goals: self.goals,
             mutants,
+            items,
             hazards: hazards.collect(),
             unmodelled: unmodelled.into_keys().collect(),
             cut_short: search.z3.was_killed.then(|| "Z3 did not answer in time".into()),
@@ -179,6 +205,7 @@ impl Results {
 }
 
 fn case(number: usize, scenario: Scenario, tier: Tier, mut purpose: Vec<String>) -> Case {
+    let is_given = purpose.first().is_some_and(|first| first.starts_with(GIVEN));
     let more = purpose.len().saturating_sub(PURPOSES_SHOWN);
     purpose.truncate(PURPOSES_SHOWN);
     purpose.extend((more > 0).then(|| format!("and {more} more")));
@@ -188,5 +215,5 @@ fn case(number: usize, scenario: Scenario, tier: Tier, mut purpose: Vec<String>)
     if purpose.is_empty() {
         purpose.push("edge values, and kinds of record in combinations that no other scenario has".into());
     }
-    Case { id: format!("s{number:03}"), scenario, tier, purpose }
+    Case { id: format!("s{number:03}"), scenario, tier, purpose, is_given }
 }

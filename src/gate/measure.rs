@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-use crate::design::{Domain, Goal, Status, Subject, Suite, Tier};
+use crate::design::{Domain, Goal, RequiredItem, Status, Subject, Suite, Tier};
 use crate::model::Coverage;
 use crate::program::Program;
 
@@ -65,6 +65,8 @@ pub struct Measured {
     /// Decision outcomes that only an injected I/O fault reaches.
     pub only_by_faults: usize,
     pub mutants: Tally,
+    #[serde(default)]
+    pub hina_items: Tally,
     pub input_fields: Tally,
     pub condition_values: Tally,
     /// The field values that no scenario has.
@@ -86,6 +88,7 @@ impl Measured {
         let predicted = figures(program, &suite.goals, None, None);
         suite.goals.iter_mut().try_for_each(|goal| confirm(program, goal, seen))?;
         suite.mutants.iter_mut().for_each(|(_, status)| keep_if_compared(status, seen));
+        suite.items.iter_mut().for_each(|item| confirm_item(item, seen));
         let domain = Domain::new(program);
         let mut measured = Self {
             total: figures(program, &suite.goals, None, lines),
@@ -93,6 +96,7 @@ impl Measured {
             predicted,
             only_by_faults: suite.goals.iter().filter(|goal| matches!((goal.subject, &goal.status), (Subject::Outcome(_), Status::Met(case)) if suite.cases[*case].tier == Tier::Faulted)).count(),
             mutants: Tally::of(suite.mutants.iter().map(|(_, status)| status)),
+            hina_items: Tally::of(suite.items.iter().map(|item| &item.status)),
             is_search_complete: suite.cut_short.is_none(),
             is_fully_modelled: suite.unmodelled.is_empty(),
             has_output,
@@ -118,6 +122,16 @@ impl Measured {
 fn keep_if_compared(status: &mut Status, seen: &[Option<&Coverage>]) {
     if matches!(*status, Status::Met(case) if seen[case].is_none()) {
         *status = Status::Open("its scenario could not be compared".into());
+    }
+}
+
+fn confirm_item(item: &mut RequiredItem, seen: &[Option<&Coverage>]) {
+    let shows = |&&case: &&usize| {
+        seen[case].is_some_and(|coverage| item.needs.is_none_or(|outcome| coverage.outcomes[outcome]))
+    };
+    if !item.cases.is_empty() {
+        let unconfirmed = || Status::Open("no compared run under GnuCOBOL showed it".into());
+        item.status = item.cases.iter().find(shows).map_or_else(unconfirmed, |&case| Status::Met(case));
     }
 }
 

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Category {
     Matching,
@@ -75,8 +75,7 @@ impl fmt::Display for Category {
 }
 
 /// A category as `--hina-type` names it.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct HinaType {
     pub category: Category,
     pub subtype: Option<String>,
@@ -110,14 +109,6 @@ impl FromStr for HinaType {
             })
         });
         Ok(Self { category, subtype: subtype.transpose()? })
-    }
-}
-
-impl TryFrom<String> for HinaType {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
     }
 }
 

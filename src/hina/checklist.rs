@@ -1,10 +1,13 @@
 //! The required items of a program: what each asks, whether a scenario meets it, and scenarios that do.
 
+use rustc_hash::FxHashSet;
+
 use super::classify::Classification;
 use super::draft::{Corpus, Draft, Pick};
 use super::shapes::{self, Shapes};
 use super::survey::Survey;
 use super::trace::Trace;
+use crate::model::Stuck;
 use crate::program::{OutcomeId, Program};
 use crate::scenario::Scenario;
 use crate::syntax::Span;
@@ -100,34 +103,39 @@ impl Checklist {
         (0..self.items.len()).filter(|&index| is_met(&self.items[index])).collect()
     }
 
-    /// Prepares small, varied scenarios for [`Self::candidate`].
+    /// Prepares small, varied scenarios for [`Self::candidates`].
     pub fn corpus<'a>(&'a self, program: &'a Program, bases: impl IntoIterator<Item = &'a Scenario>) -> Corpus<'a> {
         Corpus::new(program, bases, &self.watched)
     }
 
-    /// A scenario that meets an item on the model. It runs into a hazard only if every other that was tried does.
-    pub fn candidate(&self, corpus: &Corpus, item: usize) -> Option<Scenario> {
-        let item = Some(&self.items[item]).filter(|item| item.exemption.is_none())?;
-        let mut bases: Vec<_> = corpus.traces.iter().collect();
+    /// Scenarios that meet an item on the model: first from its template, then from the corpus as it is.
+    /// Of those that run into a hazard, only one comes, and last.
+    pub fn candidates<'a>(&'a self, corpus: &'a Corpus, item: usize) -> impl Iterator<Item = Scenario> {
+        let item = &self.items[item];
+        let mut bases: Vec<_> = corpus.traces.iter().filter(|_| item.exemption.is_none()).collect();
         bases.sort_by_cached_key(|base| !base.ran(&[item.at]));
         let picks = bases.iter().take(MAX_BASES).flat_map(|&base| [(base, Pick::InOrder), (base, Pick::First)]);
-        let drafts = bases.first().map(|&base| (base, Pick::Varied)).into_iter().chain(picks);
-        let (mut steps, mut hazardous, mut tried) = (0, None, rustc_hash::FxHashSet::default());
-        for scenario in drafts.flat_map(|(base, pick)| (item.template)(&Draft { corpus, base, pick })) {
-            if scenario.record_count() > self.record_limit || !tried.insert(scenario.clone()) {
-                continue;
+        let drafts: Vec<_> = bases.first().map(|&base| (base, Pick::Varied)).into_iter().chain(picks).collect();
+        let mut drafts =
+            drafts.into_iter().flat_map(move |(base, pick)| (item.template)(&Draft { corpus, base, pick }));
+        let mut known = bases.into_iter().filter(|base| (item.predicate)(base));
+        let (mut steps, mut hazardous, mut tried) = (0, None, FxHashSet::default());
+        std::iter::from_fn(move || {
+            while steps < STEPS_PER_ITEM
+                && let Some(scenario) = drafts.next()
+            {
+                if scenario.record_count() > self.record_limit || !tried.insert(scenario.clone()) {
+                    continue;
+                }
+                let trace = corpus.trace(&scenario);
+                steps += trace.run.steps;
+                match ((item.predicate)(&trace), trace.run.stuck) {
+                    (true, None) => return Some(scenario),
+                    (true, Some((Stuck::Unmodelled, _))) | (false, _) => {}
+                    (true, Some(_)) => hazardous = hazardous.take().or(Some(scenario)),
+                }
             }
-            let trace = corpus.trace(&scenario);
-            steps += trace.run.steps;
-            match ((item.predicate)(&trace), trace.run.stuck) {
-                (true, None) => return Some(scenario),
-                (true, Some(_)) => hazardous = hazardous.or(Some(scenario)),
-                _ => {}
-            }
-            if steps > STEPS_PER_ITEM {
-                break;
-            }
-        }
-        hazardous
+            known.next().map(|base| base.scenario.clone()).or_else(|| hazardous.take())
+        })
     }
 }

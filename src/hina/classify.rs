@@ -1,6 +1,8 @@
 //! Chooses the primary type among the shapes that were found.
 
-use serde::Serialize;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
 
 use super::catalogue::{Category, HinaType};
 use super::shapes::Shapes;
@@ -11,7 +13,7 @@ use crate::program::Program;
 pub const MIN_CONFIDENCE: f64 = 0.7;
 const MAX_EVIDENCE: usize = 5;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Classification {
     pub category: Category,
     pub subtype: String,
@@ -24,7 +26,7 @@ pub struct Classification {
     pub candidates: Vec<Candidate>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Method {
     DataFlow,
@@ -35,7 +37,7 @@ pub enum Method {
     Llm,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Candidate {
     pub category: Category,
     pub subtype: String,
@@ -43,7 +45,7 @@ pub struct Candidate {
     pub evidence: Vec<Evidence>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Evidence {
     pub file: String,
     pub line: u32,
@@ -121,5 +123,28 @@ impl Classification {
             evidence: found.map(|each| each.evidence.clone()).unwrap_or_default(),
         };
         Self::of(primary, method, self.candidates)
+    }
+}
+
+impl fmt::Display for Classification {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{} ", self.category, self.subtype)?;
+        match self.method {
+            Method::DataFlow => write!(f, "({:.0}%)", self.confidence * 100.0),
+            Method::Default => f.write_str("(by default)"),
+            Method::Override => f.write_str("(as named)"),
+            Method::Llm => f.write_str("(chosen by the LLM)"),
+        }?;
+        self.shapes.iter().skip(1).try_for_each(|shape| write!(f, ", also {shape}"))
+    }
+}
+
+impl fmt::Display for Candidate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "  {}:{} ({:.0}%)", self.category, self.subtype, self.confidence * 100.0)?;
+        let mut evidence = self.evidence.iter();
+        evidence.try_for_each(|Evidence { file, line, source, finding }| {
+            writeln!(f, "    {file}:{line}: {finding}\n      {source}")
+        })
     }
 }

@@ -16,7 +16,7 @@ use crate::hina::{Classification, HinaType};
 const MAX_TEXT_CHARACTERS: usize = 600;
 
 /// What was asked and what came of it, for the report.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Advice {
     pub server: String,
     pub model: String,
@@ -25,9 +25,17 @@ pub struct Advice {
     pub tokens: Tokens,
     pub requests: Vec<Request>,
     pub meanings: Vec<Meaning>,
+    pub explanations: Vec<Explanation>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Explanation {
+    /// An index into the report's findings.
+    pub finding: usize,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Request {
     pub role: Role,
     pub status: Status,
@@ -37,7 +45,7 @@ pub struct Request {
     pub tokens: Tokens,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Answered,
@@ -64,8 +72,9 @@ impl Adviser {
     /// Absent when no endpoint is configured.
     pub fn new(config: &LlmConfig) -> Option<Self> {
         let client = Client::new(config)?;
-        let (tokens, requests, meanings) = Default::default();
-        let advice = Advice { server: client.server(), model: config.model.clone(), tokens, requests, meanings };
+        let (tokens, requests, meanings, explanations) = Default::default();
+        let advice =
+            Advice { server: client.server(), model: config.model.clone(), tokens, requests, meanings, explanations };
         Some(Self { client, roles: config.roles.clone(), outage: None, advice })
     }
 
@@ -132,8 +141,8 @@ impl Adviser {
         })
     }
 
-    /// A few sentences on the likely cause of a difference that is already confirmed.
-    pub fn explain(&mut self, difference: Value) -> Option<String> {
+    /// Notes a few sentences on the likely cause of a difference that is already confirmed.
+    pub fn explain(&mut self, finding: usize, description: &str) {
         #[derive(Deserialize)]
         struct Reply {
             explanation: String,
@@ -143,12 +152,13 @@ impl Adviser {
             task: "A Java translation gave another result than its COBOL original. Say in at most three sentences \
                 what the Java probably does wrong.",
             schema: object(json!({"explanation": text(MAX_TEXT_CHARACTERS)})),
-            data: difference,
+            data: description.into(),
         };
-        self.ask(question, |Reply { explanation }| match tidy(&explanation) {
+        let text = self.ask(question, |Reply { explanation }| match tidy(&explanation) {
             text if text.is_empty() => Err("the explanation is empty".into()),
             text => Ok((text, "a difference was explained".into())),
-        })
+        });
+        self.advice.explanations.extend(text.map(|text| Explanation { finding, text }));
     }
 }
 

@@ -1,8 +1,10 @@
 //! The stages of a run, in order. The command line and every other front end call this.
 
+mod advice;
 mod candidate;
 mod platform;
 mod reference;
+mod retry;
 
 use std::path::PathBuf;
 use std::thread;
@@ -10,15 +12,21 @@ use std::thread;
 use anyhow::{Result, anyhow};
 use tracing::info;
 
+pub use self::advice::classify;
 use self::candidate::Verdicts;
 use self::reference::Expected;
-use crate::blocked::blocked;
+use self::retry::Plan;
+use crate::blocked::{blocked, blocked_by};
 use crate::compare::{Converting, Forms};
 use crate::config::{Config, Platform};
 use crate::design::{self, DesignOptions, Suite};
-use crate::gate::{Check, Gate, Measured};
+use crate::gate::{Check, Gate, Measured, Scores};
+use crate::hina::{Category, Classification};
+use crate::model::{self, Coverage};
 use crate::program::{LoadOptions, Program};
-use crate::report::{Evidence, Listing, OutDir, Report, SCHEMA_VERSION, ScenarioResult, ScenarioRow, Status, saved};
+use crate::report::{
+    Evidence, Hina, Listing, OutDir, Report, SCHEMA_VERSION, ScenarioResult, ScenarioRow, Status, saved,
+};
 use crate::runner::cobol::{BuildOptions, CobolBuild};
 use crate::runner::jvm::{JavaBuild, JavaExecutor};
 use crate::runner::tools::Tool;
@@ -30,6 +38,8 @@ use crate::syntax::ReadOptions;
 pub struct Job {
     pub config: Config,
     pub out: PathBuf,
+    /// The words that start this run, for a message that gives a command to copy.
+    pub command: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -57,8 +67,15 @@ pub fn run(job: &Job, on_progress: OnProgress) -> Report {
             ));
         }
         let out = OutDir::claim(&job.out)?;
-        let report = stages(&job.config, &out, on_progress).unwrap_or_else(|error| Report::of_error(&error));
-        let report = Report { lang: job.config.lang, ..report };
+        let mut plan = Plan::new(&job.config);
+        let (result, retries) = retry::run(&mut plan, |plan| {
+            out.clear()?;
+            stages(plan, &job.command, &out, on_progress)
+        });
+        let mut report = result.unwrap_or_else(|error| Report::of_error(&error));
+        advice::explain(&mut plan, &report.findings);
+        (report.retries, report.llm) = (retries, plan.adviser.map(|adviser| adviser.advice));
+        report.lang = job.config.lang;
         out.write_report(&report)?;
         info!("wrote the report");
         Ok(report)
@@ -91,18 +108,29 @@ fn load_for(config: &Config, platform: Platform, records_missing_calls: bool) ->
     Program::load(main, &LoadOptions { read, libraries, platform, records_missing_calls })
 }
 
-fn stages(config: &Config, out: &OutDir, on_progress: OnProgress) -> Result<Report> {
+fn stages(plan: &mut Plan, command: &[String], out: &OutDir, on_progress: OnProgress) -> Result<Report> {
     on_progress(Progress::Reading);
+    let config = &plan.config.clone();
     let is_generating = config.java.src.is_none();
-    let program = load_for(config, config.cobol.platform.unwrap_or_default(), is_generating)?;
+    let mut program = load_for(config, config.cobol.platform.unwrap_or_default(), is_generating)?;
+    program.expect_files(&plan.opened_files);
     check_runnable(&program)?;
+    let hina = advice::certain_type(plan, &program, command)?;
     let mut report = Report { schema_version: SCHEMA_VERSION, ..Report::default() };
     report.describe_program(&program);
     let forms = candidate::forms(config, &program)?;
 
     on_progress(Progress::Designing);
-    let Prepared { mut suite, cobol, java } = prepare(config, &program, &forms, out)?;
+    let Prepared { mut suite, cobol, java } = prepare(plan, &program, &hina, &forms, out)?;
+    advice::extend_suite(plan, &program, &mut suite);
     info!(scenarios = suite.cases.len(), "designed");
+    if config.gate.stop_before_run {
+        report.gate = predicted_gate(config, &program, hina.category, &mut suite)?;
+        if !report.gate.holds() {
+            report.describe_suite(&program, &suite);
+            return Ok(Report { status: Status::QualityWarn, hina: Some(Hina::new(&program, hina, &suite)), ..report });
+        }
+    }
 
     let (expected, actual) = thread::scope(|scope| {
         let (build, warm) = java.map_or((None, None), |(build, warm)| (Some(build), Some(warm)));
@@ -112,6 +140,7 @@ fn stages(config: &Config, out: &OutDir, on_progress: OnProgress) -> Result<Repo
     });
     let mut expected = expected?;
     info!("ran the scenarios");
+    advice::check_inputs(plan, &program, &suite, &expected)?;
 
     let ran = actual.as_ref().and_then(|(_, actual)| actual.as_deref().ok()).unwrap_or_default();
     let evidence = suite.cases.iter().zip(&expected.runs).enumerate().map(|(index, (case, run))| {
@@ -131,17 +160,32 @@ fn stages(config: &Config, out: &OutDir, on_progress: OnProgress) -> Result<Repo
         },
     );
     let verdicts = verdicts?;
+    // A mismatch is never retried, not even for its line coverage.
+    let is_mismatch = verdicts.as_ref().is_some_and(|verdicts| !verdicts.findings.is_empty());
+    let lines = lines.or_else(|error| if is_mismatch { Ok(None) } else { Err(error) })?;
     on_progress(Progress::Reporting);
     info!("compared");
     report.hazards = std::mem::take(&mut expected.hazards);
     report.notes = [forms.notes.clone(), std::mem::take(&mut expected.notes)].concat();
     // What is not compared must not count as something that was.
     expected.runs.iter_mut().for_each(|run| run.outcome.outputs.retain(|channel, _| !forms.skips(channel)));
-    conclude(&mut report, config, &program, &mut suite, &expected, verdicts, lines?)?;
+    conclude(&mut report, config, &program, &mut suite, &expected, verdicts, lines, hina)?;
     let other = if program.platform == Platform::Zos { Platform::Gnucobol } else { Platform::Zos };
     platform::explain(&mut report, config, [&program, &load_for(config, other, is_generating)?], &suite.cases);
     describe_setup(&mut report, config, &cobol);
     Ok(report)
+}
+
+/// The gate as it would be if every run went as the model says.
+fn predicted_gate(config: &Config, program: &Program, category: Category, suite: &mut Suite) -> Result<Gate> {
+    let predict = |case: &design::Case| {
+        let mut coverage = Coverage::new(program);
+        model::run(program, &case.scenario, None, reference::MODEL_STEP_LIMIT, &mut coverage);
+        coverage
+    };
+    let predicted: Vec<_> = suite.cases.iter().map(predict).collect();
+    let measured = Measured::new(program, suite, &predicted.iter().map(Some).collect::<Vec<_>>(), None, true)?;
+    Ok(Gate::new(&measured, category, &config.gate))
 }
 
 fn check_runnable(program: &Program) -> Result<()> {
@@ -168,12 +212,14 @@ struct Prepared {
 }
 
 /// Designs the suite while both programs compile.
-fn prepare(config: &Config, program: &Program, forms: &Forms, out: &OutDir) -> Result<Prepared> {
+fn prepare(plan: &Plan, program: &Program, hina: &Classification, forms: &Forms, out: &OutDir) -> Result<Prepared> {
+    let Plan { ref config, normalize, ibm_words_only, without_gcov, .. } = *plan;
     let settings = &config.design;
     let given =
         settings.scenarios.iter().map(|path| saved::read_all(program, path)).collect::<Result<Vec<_>>>()?.concat();
     let options = DesignOptions { seed: settings.seed, effort: settings.effort, irregular: settings.irregular, given };
-    let build_options = BuildOptions { encoding: read_options(config)?.encoding, ..BuildOptions::default() };
+    let build_options =
+        BuildOptions { encoding: read_options(config)?.encoding, normalize, ibm_words_only, without_gcov };
     thread::scope(|scope| {
         let cobol = scope.spawn(|| CobolBuild::compile(program, &build_options, &out.logs()));
         let java = config.java.src.as_ref().map(|source| {
@@ -183,7 +229,7 @@ fn prepare(config: &Config, program: &Program, forms: &Forms, out: &OutDir) -> R
                 build.warm().map(|warm| (build, warm))
             })
         });
-        let suite = design::design(program, &options);
+        let suite = design::design(program, hina, &options);
         let cobol = joined(cobol).map_err(|error| with_own_diagnosis(error, program))?;
         Ok(Prepared { java: java.map(joined).transpose()?, suite: suite?, cobol })
     })
@@ -192,7 +238,8 @@ fn prepare(config: &Config, program: &Program, forms: &Forms, out: &OutDir) -> R
 /// When cobc refuses a program that we do not wholly understand either, our messages may be the clearer ones.
 fn with_own_diagnosis(error: anyhow::Error, program: &Program) -> anyhow::Error {
     match error.downcast_ref::<crate::blocked::Blocked>().filter(|_| !program.not_understood.is_empty()) {
-        Some(refusal) => blocked(
+        Some(refusal) => blocked_by(
+            refusal.symptom.clone(),
             format!("{}\n\n{}", refusal.cause, program.sources.render(&program.not_understood)),
             &refusal.next_step,
         ),
@@ -204,6 +251,7 @@ fn joined<T>(thread: thread::ScopedJoinHandle<'_, Result<T>>) -> Result<T> {
     thread.join().unwrap_or_else(|_| Err(anyhow!("a worker thread panicked")))
 }
 
+#[expect(clippy::too_many_arguments, reason = "it takes what every stage has made")]
 fn conclude(
     report: &mut Report,
     config: &Config,
@@ -212,6 +260,7 @@ fn conclude(
     expected: &Expected,
     verdicts: Option<Verdicts>,
     lines: Option<std::collections::BTreeSet<(u32, u32)>>,
+    hina: Classification,
 ) -> Result<()> {
     let result = |index: usize| match (&expected.runs[index].excluded, &verdicts) {
         (Some(reason), _) => ScenarioResult::NotCompared(reason.clone()),
@@ -243,8 +292,12 @@ fn conclude(
             seen.is_some() && (says_something(run) || run.outcome.end != expected.runs[0].outcome.end)
         });
     let measured = Measured::new(program, suite, &seen, lines.as_ref(), has_output)?;
-    report.notes.extend(lines.is_none().then(|| "gcov was not found, so line coverage was not measured.".into()));
-    report.gate = Gate::new(&measured, &config.gate);
+    report
+        .notes
+        .extend(lines.is_none().then(|| "gcov is missing or failed, so line coverage was not measured.".into()));
+    report.gate = Gate::new(&measured, hina.category, &config.gate);
+    report.scores = Some(Scores::new(&measured, verdicts.as_ref().map(|verdicts| &verdicts.fields[..])));
+    report.hina = Some(Hina::new(program, hina, suite));
     report.coverage = Some(measured);
     report.describe_suite(program, suite);
     report.listing = Listing::new(program, suite, lines.as_ref());

@@ -3,10 +3,11 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 use rayon::prelude::*;
 
 use super::{OnProgress, Progress};
+use crate::blocked::Symptom;
 use crate::design::{Case, HazardCase, Suite, Tier};
 use crate::model::{self, Coverage, Hazard};
 use crate::program::Program;
@@ -14,7 +15,7 @@ use crate::report::{HazardRow, Location, OutDir, saved};
 use crate::runner::cobol::{CobolBuild, CobolExecutor};
 use crate::scenario::{End, Executor, Outcome};
 
-const MODEL_STEP_LIMIT: u64 = 200_000_000;
+pub const MODEL_STEP_LIMIT: u64 = 200_000_000;
 
 pub struct Run {
     pub outcome: Outcome,
@@ -61,6 +62,7 @@ pub fn run_all(
             scenario: scenario.clone(),
             tier: Tier::Regular,
             purpose: vec![format!("hazard: {}", hazard.describe())],
+            is_given: false,
         };
         let location = Some(Location::of(program, program.statement_at(*at).span));
         Ok(with_executor(&case, false)?.excluded.map(|_| HazardRow {
@@ -98,7 +100,8 @@ fn run_one(program: &Program, executor: &mut CobolExecutor, case: &Case, out: &O
     if excluded.is_none() {
         let probed = executor.execute_probed(&case.scenario)?;
         if !same_result(&probed.outcome, &outcome) {
-            bail!("the COBOL with probes gives another outcome than the plain build in scenario {}", case.id);
+            let error = anyhow!("with probes, scenario {} has another outcome than in the plain build", case.id);
+            return Err(error.context(Symptom::ReadDifferently));
         }
         coverage = probed.coverage;
         excluded = probed.zero_divisor.map(|_| Hazard::ZeroDivisor.describe().into());

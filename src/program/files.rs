@@ -107,6 +107,13 @@ impl Program {
         self.datasets.iter().filter_map(Dataset::file_spec).collect()
     }
 
+    /// Makes these files inputs, although no statement that is understood reads them.
+    pub fn expect_files(&mut self, names: &[String]) {
+        for dataset in self.files.iter().filter(|file| names.contains(&file.name)).filter_map(|file| file.dataset) {
+            self.datasets[dataset].is_input = true;
+        }
+    }
+
     pub fn dataset(&self, channel: &Channel) -> Option<usize> {
         self.datasets.iter().position(|dataset| dataset.channel == *channel)
     }

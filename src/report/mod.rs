@@ -1,6 +1,7 @@
 //! The report: one serializable account of a run, and its forms for people and for tools.
 
 mod evidence;
+mod hina;
 mod html;
 mod out_dir;
 pub mod saved;
@@ -14,12 +15,14 @@ mod xlsx;
 use serde::{Deserialize, Serialize};
 
 pub use self::evidence::{Evidence, Excerpt};
+pub use self::hina::{Attempt, Hina, ItemRow, Retries};
 pub use self::html::Listing;
 pub use self::out_dir::OutDir;
+pub use self::terminal::count;
 use crate::compare::{Difference, FieldCount};
 use crate::config::{Effort, Language};
 use crate::design::{MutantKind, Status as GoalStatus, Tier};
-use crate::gate::{Gate, Measured};
+use crate::gate::{Gate, Measured, Scores};
 use crate::program::Program;
 use crate::syntax::Span;
 
@@ -72,6 +75,10 @@ pub struct Report {
     pub findings: Vec<Finding>,
     pub coverage: Option<Measured>,
     pub gate: Gate,
+    pub scores: Option<Scores>,
+    pub hina: Option<Hina>,
+    pub retries: Retries,
+    pub llm: Option<crate::llm::Advice>,
     /// The goals that are not met.
     pub goals: Vec<GoalRow>,
     /// The mutants that were not killed.

@@ -44,7 +44,7 @@ impl OutDir {
         Ok(out)
     }
 
-    fn clear(&self) -> io::Result<()> {
+    pub fn clear(&self) -> io::Result<()> {
         let present = |name: &str| Some(self.path.join(name)).filter(|path| path.symlink_metadata().is_ok());
         OWN_FILES.into_iter().filter_map(present).try_for_each(fs::remove_file)?;
         OWN_FOLDERS.into_iter().filter_map(present).try_for_each(fs::remove_dir_all)?;

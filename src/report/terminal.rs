@@ -41,6 +41,9 @@ impl Report {
             (Status::Generated, _) => {
                 format!("{} with expected results for {program}", with(&[ScenarioResult::Generated]))
             }
+            _ if self.coverage.is_none() => {
+                format!("the quality gate would not hold for {program}, so nothing was run")
+            }
             _ if self.setup.java.is_none() => {
                 format!("{} for {program}, but the quality gate does not hold", with(&[ScenarioResult::Generated]))
             }
@@ -99,7 +102,8 @@ impl Report {
             .iter()
             .filter(|row| row.is_coverage)
             .chain(self.mutants.iter().filter(|_| few_mutants))
-            .filter_map(open);
+            .filter_map(open)
+            .chain(self.hina.iter().flat_map(super::Hina::open_items));
         write_list(
             f,
             "Open goals",
@@ -111,7 +115,8 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         if let Some(error) = &self.error {
-            return writeln!(f, "{}  {}\nNext: {}", self.status.name(), error.cause.trim_end(), error.next_step);
+            writeln!(f, "{}  {}\nNext: {}", self.status.name(), error.cause.trim_end(), error.next_step)?;
+            return self.write_history(f);
         }
         writeln!(f, "{}  {}", self.status.name(), self.headline())?;
         for (finding, number) in self.findings.iter().take(FINDINGS_SHOWN).zip(1..) {
@@ -121,6 +126,7 @@ impl fmt::Display for Report {
             writeln!(f, "\nThe report has {} more.", self.findings.len() - FINDINGS_SHOWN)?;
         }
         self.write_coverage(f)?;
+        self.write_hina(f)?;
         if self.status == Status::QualityWarn {
             self.write_gate(f)?;
         }
@@ -146,7 +152,8 @@ impl fmt::Display for Report {
             "Hazards of the COBOL itself, left out of the comparison",
             self.hazards.iter().map(located).collect(),
         )?;
-        write_list(f, "Notes", self.notes.clone())
+        write_list(f, "Notes", self.notes.clone())?;
+        self.write_history(f)
     }
 }
 

@@ -300,6 +300,22 @@ fn read_available(pipe: &mut Option<impl Read>, bytes: &mut Vec<u8>, limit: usiz
 }
 
 impl Finished {
+    /// A kill from outside, as when memory runs short, says nothing about the program and may not happen again.
+    pub fn unless_killed(&self, name: &str) -> Result<()> {
+        match self.status {
+            Status::Signal(nix::libc::SIGKILL) => self.unless_stopped(name),
+            _ => Ok(()),
+        }
+    }
+
+    /// For a compiler, any end but an exit may pass.
+    pub fn unless_stopped(&self, name: &str) -> Result<()> {
+        match self.status {
+            Status::Exit(_) => Ok(()),
+            status => Err(crate::blocked::transient(format!("{name} did not finish: {status}"))),
+        }
+    }
+
     pub fn succeeded(&self) -> bool {
         self.status == Status::Exit(0)
     }

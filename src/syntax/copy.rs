@@ -1,6 +1,6 @@
 //! COPY and REPLACE.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::source::{Diagnostic, Sources};
 use super::words::{self, TextWord};
@@ -21,6 +21,10 @@ pub fn expand(
     let mut expander = Expander { options, format, sources, errors, open_files: Vec::new(), words_read: 0 };
     let words = expander.file(file, SourceFormat::Fixed);
     apply_replace_statements(words, errors)
+}
+
+pub fn find_copybook(name: &str, places: &[PathBuf]) -> Option<PathBuf> {
+    super::members::Members::default().find(name, places, &COPY_EXTENSIONS)
 }
 
 struct Expander<'a> {
@@ -82,7 +86,11 @@ impl Expander<'_> {
             Some(path) => path,
             // What uses its names is then not understood, but the program can still be analysed.
             None if is_system_copybook(&name) => return Ok(Vec::new()),
-            None => return Err(error(format!("copybook {name} was not found"), hint)),
+            None => {
+                let missing = &mut self.sources.missing_copybooks;
+                missing.extend((!missing.contains(&name)).then(|| name.clone()));
+                return Err(error(format!("copybook {name} was not found"), hint));
+            }
         };
         let path = path.strip_prefix(".").unwrap_or(&path);
         let file = self.sources.load(path, self.options.encoding).map_err(|cause| error(cause.to_string(), hint))?;

@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+pub use copy::find_copybook;
 pub use lines::SourceFormat;
 pub use print::{TRUNCATING_EXPONENT, portable_text, portable_word};
 pub use source::{Diagnostic, SourceFile, Sources, Span};

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::SourceFormat;
 use super::members::Members;
-use crate::blocked::blocked;
+use crate::blocked::{Symptom, blocked, blocked_by};
 use crate::encoding::Encoding;
 
 const MAX_SOURCE_BYTES: u64 = 64 << 20;
@@ -65,6 +65,7 @@ impl SourceFile {
 #[derive(Debug, Default)]
 pub struct Sources {
     pub files: Vec<SourceFile>,
+    pub(super) missing_copybooks: Vec<String>,
     pub members: Members,
     /// Whether tabs after the first stop are half as wide.
     pub has_narrow_tabs: bool,
@@ -127,7 +128,13 @@ impl Sources {
     }
 
     pub fn refuse(&self, errors: &[Diagnostic]) -> anyhow::Error {
-        blocked(format!("the COBOL source cannot be read\n\n{}", self.render(errors)), "follow the hints above")
+        let symptom =
+            (!self.missing_copybooks.is_empty()).then(|| Symptom::MissingCopybooks(self.missing_copybooks.clone()));
+        blocked_by(
+            symptom,
+            format!("the COBOL source cannot be read\n\n{}", self.render(errors)),
+            "follow the hints above",
+        )
     }
 
     fn render_one(&self, diagnostic: &Diagnostic) -> String {

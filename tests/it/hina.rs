@@ -152,7 +152,7 @@ fn a_lookup_by_key_is_matching_and_its_template_keeps_the_index_sound() {
     let (exempt, required): (Vec<_>, Vec<_>) =
         (0..list.items.len()).partition(|&item| list.items[item].exemption.is_some());
     for item in required {
-        let scenario = list.candidate(&corpus, item).unwrap_or_else(|| panic!("{}", list.items[item].id));
+        let scenario = list.candidates(&corpus, item).next().unwrap_or_else(|| panic!("{}", list.items[item].id));
         assert!(scenario.records(&Channel::File("MASTER".into())).windows(2).all(|two| two[0][..4] < two[1][..4]));
     }
     let ids: Vec<_> = exempt.into_iter().map(|item| &list.items[item].id).collect();

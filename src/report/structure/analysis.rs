@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::layouts::FieldRow;
 use crate::data::RecordFormat;
 use crate::design::{Domain, MAX_PATHS, Paths, describe_outcome};
+use crate::hina::Classification;
 use crate::program::{Decision, Program};
 use crate::report::Location;
 use crate::scenario::Channel;
@@ -17,6 +18,7 @@ use crate::syntax::ast::Organization;
 pub struct Analysis {
     program: String,
     source_format: SourceFormat,
+    hina: Classification,
     subprograms: Vec<String>,
     missing_programs: Vec<String>,
     paragraphs: usize,
@@ -65,7 +67,7 @@ struct OutcomeRow {
 }
 
 impl Analysis {
-    pub fn of(program: &Program, with_paths: bool) -> Self {
+    pub fn of(program: &Program, hina: Classification, with_paths: bool) -> Self {
         let paths = with_paths.then(|| Paths::of(program));
         let domain = Domain::new(program);
         let files = program
@@ -94,6 +96,7 @@ impl Analysis {
         Self {
             program: program.name().into(),
             source_format: program.sources.files[0].format,
+            hina,
             subprograms: program.modules[1..].iter().map(|module| module.name.clone()).collect(),
             missing_programs: program
                 .missing_programs
@@ -165,6 +168,8 @@ impl fmt::Display for Analysis {
                 writeln!(f, "{title}: {}", names.join(", "))?;
             }
         }
+        writeln!(f, "\nHINA type {}", self.hina)?;
+        self.hina.candidates.iter().try_for_each(|candidate| write!(f, "{candidate}"))?;
         for file in &self.files {
             writeln!(f, "\n{}: {}", file.name, file.direction)?;
             for FieldUse { field, roles } in &file.fields {

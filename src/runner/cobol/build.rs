@@ -9,10 +9,10 @@ use rustc_hash::FxHashSet;
 
 use super::render::{Edit, render};
 use super::{dialect, probes};
-use crate::blocked::blocked;
+use crate::blocked::{Symptom, blocked_by};
 use crate::encoding::Encoding;
 use crate::program::Program;
-use crate::runner::process::{Finished, Status};
+use crate::runner::process::Finished;
 use crate::runner::scratch::TempFolder;
 use crate::runner::tools::Tool;
 use crate::syntax::{Kind, SourceFormat, Span, portable_word};
@@ -25,6 +25,9 @@ pub struct BuildOptions {
     pub encoding: Encoding,
     /// Compiles our own reading of the source in the plain build too.
     pub normalize: bool,
+    /// Frees the words that only GnuCOBOL reserves.
+    pub ibm_words_only: bool,
+    pub without_gcov: bool,
 }
 
 pub struct CobolBuild {
@@ -52,8 +55,9 @@ impl CobolBuild {
         // With `-fodoslide`, a group that holds its table's counter no longer receives at its greatest length.
         let by_version =
             if is_3_1 { program.has_moving_items.then_some("-fodoslide") } else { Some("-fdefaultbyte=init") };
-        let flags = FLAGS.into_iter().chain(by_version).map(String::from).collect();
-        let has_gcov = Tool::Gcov.path().is_ok();
+        let words = options.ibm_words_only.then_some("-freserved-words=ibm");
+        let flags = FLAGS.into_iter().chain(by_version).chain(words).map(String::from).collect();
+        let has_gcov = Tool::Gcov.path().is_ok() && !options.without_gcov;
         let mut build =
             Self { folder: TempFolder::on_disk()?, flags, repairs: Vec::new(), origins: Vec::new(), has_gcov };
         for flavor in [Flavor::Plain, Flavor::Probed] {
@@ -157,7 +161,8 @@ impl CobolBuild {
         }
         if !finished.succeeded() {
             let messages = at_original_lines(&finished.text(), &source_name(index), &rendered.origins, program);
-            return Err(blocked(
+            return Err(blocked_by(
+                is_about_a_name(&finished.text(), program).then_some(Symptom::ReservedWord),
                 format!("GnuCOBOL does not compile {}\n\n{messages}", source.path.display()),
                 "correct the COBOL source",
             ));
@@ -199,10 +204,7 @@ impl CobolBuild {
         let command = Tool::Cobc.command()?.args(&arguments).cwd(self.folder(flavor));
         let finished = command.env("LC_ALL", "C").env("TMPDIR", self.folder.path()).env_remove("COBCPY").run()?;
         log.push_str(&format!("$ cobc {}\n{}", arguments.join(" "), finished.text()));
-        match finished.status {
-            Status::Exit(_) => Ok(finished),
-            status => Err(crate::blocked::transient(format!("cobc did not finish: {status:?}"))),
-        }
+        finished.unless_stopped("cobc").map(|()| finished)
     }
 
     fn must_succeed(&self, flavor: Flavor, arguments: &[impl AsRef<str>], log: &mut String) -> Result<()> {
@@ -216,6 +218,20 @@ impl CobolBuild {
 
 pub(super) fn source_name(unit: usize) -> String {
     format!("unit{unit}.cbl")
+}
+
+/// Whether cobc stumbles over a word that the program declares as a name.
+fn is_about_a_name(messages: &str, program: &Program) -> bool {
+    let data = program
+        .tree
+        .items
+        .iter()
+        .flat_map(|item| item.entry.name.iter().chain(item.conditions.iter().map(|each| &each.name)));
+    let mut names =
+        data.chain(program.paragraphs.iter().map(|each| &each.name)).chain(program.files.iter().map(|each| &each.name));
+    let unexpected: Vec<_> =
+        messages.split("unexpected ").skip(1).flat_map(|rest| rest.split([',', ' ', '\n']).next()).collect();
+    messages.contains("is a reserved word") || names.any(|name| unexpected.contains(&name.as_str()))
 }
 
 /// cobc hands its `-I` folders to a shell.

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 
 use super::build::{CobolBuild, Flavor, source_name};
+use crate::blocked::Symptom;
 use crate::program::Program;
 use crate::runner::tools::Tool;
 
@@ -42,8 +43,10 @@ impl CobolBuild {
             let finished = command.cwd(self.folder(Flavor::Plain)).env("LC_ALL", "C").run()?;
             let complaint = String::from_utf8_lossy(&finished.stderr);
             let is_damaged = ["not a gcov", "corrupt", "mismatch"].iter().any(|sign| complaint.contains(sign));
-            ensure!(finished.succeeded() && !is_damaged, "gcov failed: {complaint}");
-            let report: Report = serde_json::from_slice(&finished.stdout).context("gcov's report cannot be read")?;
+            if !finished.succeeded() || is_damaged {
+                return Err(anyhow!("{}", complaint.trim()).context(Symptom::DamagedCoverage));
+            }
+            let report: Report = serde_json::from_slice(&finished.stdout).context(Symptom::DamagedCoverage)?;
             for file in report.files {
                 let is_unit = file.file.ends_with(source_name(unit));
                 let source = if is_unit {

@@ -78,6 +78,7 @@ impl CobolExecutor<'_> {
             }
         }
         let finished = self.command(flavor, scenario).run()?;
+        finished.unless_killed("the COBOL")?;
         let end = end_of(&finished);
         let mut outcome = self.scratch.collect(finished.stdout, end)?;
         for file in variable {

@@ -55,6 +55,7 @@ pub fn run(tool: &str, command: Command, original: &Path, copy: &Path, log_dir: 
         finished.text().replace("\x1b[0m", "").replace(&*copy.to_string_lossy(), &original.to_string_lossy());
     let log = log_dir.join(format!("{}.log", tool.to_lowercase()));
     fs::write(&log, &messages)?;
+    finished.unless_killed("the build")?;
     if !finished.succeeded() {
         let cause = format!("{tool} cannot build the Java ({}):\n{}", finished.status, excerpt(&messages));
         let next_step = format!(

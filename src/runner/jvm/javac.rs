@@ -82,6 +82,7 @@ pub fn compile(project: &Project, config: &JavaConfig, work: &Path, classes: &Pa
         .run()?;
     let messages = finished.text();
     fs::write(log, &messages)?;
+    finished.unless_stopped("javac")?;
     if finished.succeeded() {
         return Ok(());
     }

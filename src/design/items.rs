@@ -1,0 +1,97 @@
+//! Scenarios for the required items of the program's HINA shapes, and what became of each item.
+
+use super::goals::{Goal, Status, Subject};
+use super::pool::Tier;
+use super::search::Search;
+use crate::hina::{Checklist, Item};
+use crate::program::OutcomeId;
+use crate::syntax::Span;
+
+/// The scenarios that templates start from: how many, and how large.
+const MAX_BASES: usize = 250;
+const MAX_BASE_RECORDS: usize = 12;
+const MAX_TRIES: usize = 8;
+
+#[derive(Debug, Clone)]
+pub struct RequiredItem {
+    pub id: String,
+    pub description: String,
+    pub span: Span,
+    pub status: Status,
+    /// An outcome that a scenario must show to meet it.
+    pub needs: Option<OutcomeId>,
+    /// Every case that meets it on the model.
+    pub cases: Vec<usize>,
+}
+
+/// What the search found for one item.
+#[derive(Clone, Default)]
+pub struct Found {
+    entries: Vec<usize>,
+    in_hazard: bool,
+}
+
+impl Search<'_> {
+    /// Adds entries for the items that the chosen ones do not meet.
+    pub fn supply_items(&mut self, checklist: &Checklist, chosen: &mut Vec<usize>) -> Vec<Found> {
+        let program = self.lab.program;
+        let mut found = vec![Found::default(); checklist.items.len()];
+        let met = self.each(chosen.clone(), |shared, entry, _| {
+            checklist.met(program, &shared.pool.entries[entry].trial.scenario)
+        });
+        for (&entry, items) in chosen.iter().zip(met) {
+            items.into_iter().for_each(|item| found[item].entries.push(entry));
+        }
+        let mut bases: Vec<_> =
+            self.pool.entries.iter().filter(|entry| entry.trial.scenario.record_count() <= MAX_BASE_RECORDS).collect();
+        bases.sort_by_key(|entry| (!entry.is_primary, entry.tier));
+        let bases: Vec<_> = bases.into_iter().take(MAX_BASES).map(|entry| entry.trial.clone()).collect();
+        let corpus = checklist.corpus(program, bases.iter().map(|trial| &trial.scenario));
+        let open = (0..found.len()).filter(|&item| found[item].entries.is_empty()).collect();
+        let drafted = self.each(open, |shared, item, _| {
+            let (mut irregular, mut in_hazard) = (None, false);
+            for scenario in checklist.candidates(&corpus, item).take(MAX_TRIES) {
+                let Some(trial) = shared.lab.trial(scenario.clone(), &mut 0) else {
+                    in_hazard |= shared.lab.domain.settle(&mut scenario.clone());
+                    continue;
+                };
+                let met = checklist.met(program, &trial.scenario);
+                match shared.lab.tier(&trial.scenario) {
+                    _ if !met.contains(&item) => {}
+                    Tier::Regular => return (item, Some((trial, met)), false),
+                    _ => irregular = irregular.or(Some((trial, met))),
+                }
+            }
+            (item, irregular, in_hazard)
+        });
+        for (item, best, in_hazard) in drafted {
+            found[item].in_hazard = in_hazard;
+            if let Some((trial, met)) = best.filter(|_| found[item].entries.is_empty()) {
+                let tier = self.lab.tier(&trial.scenario);
+                let entry = self.pool.add(trial, tier, false);
+                chosen.push(entry);
+                met.into_iter().for_each(|item| found[item].entries.push(entry));
+            }
+        }
+        found
+    }
+}
+
+impl Found {
+    /// `goals` have their final status.
+    pub fn into_item(self, item: &Item, goals: &[Goal], case_of: impl Fn(usize) -> usize) -> RequiredItem {
+        let mut cases: Vec<_> = self.entries.into_iter().map(case_of).collect();
+        cases.sort_unstable();
+        let needed =
+            goals.iter().find(|goal| item.needs.is_some_and(|outcome| goal.subject == Subject::Outcome(outcome)));
+        let status = match (cases.first(), &item.exemption, needed.map(|goal| &goal.status)) {
+            (Some(&case), ..) => Status::Met(case),
+            (_, Some(reason), _) => Status::Impossible(reason.clone()),
+            (.., Some(status)) if !matches!(status, Status::Met(_)) => status.clone(),
+            _ if self.in_hazard => Status::OnlyInHazard,
+            _ => Status::Open("no such input was found; supply one with --scenario".into()),
+        };
+        let Item { id, description, span, needs, .. } = item;
+        RequiredItem { id: id.clone(), description: description.clone(), span: *span, status, needs: *needs, cases }
+    }
+}
