@@ -33,6 +33,8 @@ test)
     need_to_run
     need mvn maven
     need gradle gradle
+    need chromium chromium
+    need chromedriver chromium-driver
     # The tests build offline, against these packages.
     for plugin in compiler dependency resources; do
         need_file "/usr/share/maven-repo/org/apache/maven/plugins/maven-$plugin-plugin" "libmaven-$plugin-plugin-java"

@@ -34,4 +34,6 @@ pub mod report;
 
 pub mod pipeline;
 
+pub mod serve;
+
 pub mod cli;

@@ -5,6 +5,7 @@ mod compare;
 mod doctor;
 mod layout;
 mod run;
+mod serve;
 
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
@@ -26,6 +27,9 @@ struct Cli {
     /// Log each stage; twice for details
     #[arg(short, long, action = clap::ArgAction::Count, global = true)]
     verbose: u8,
+    /// Run as a job of `serve`
+    #[arg(long, global = true, hide = true)]
+    supervised: bool,
 }
 
 #[derive(Subcommand)]
@@ -42,6 +46,8 @@ enum Command {
     Compare(Box<compare::Args>),
     /// Check that the tools are installed
     Doctor,
+    /// Start the web page and JSON API, with a queue of jobs
+    Serve(crate::serve::Settings),
 }
 
 /// Where the COBOL is. Flags win over the configuration file.
@@ -98,13 +104,18 @@ pub fn main() -> ExitCode {
         .with_timer(tracing_subscriber::fmt::time::uptime())
         .init();
     let execute = || {
-        crate::runner::cleanup::exit_on_interrupt()?;
+        // The handler would kill a server's jobs before they could end their own children.
+        if !matches!(cli.command, Command::Serve(_)) {
+            crate::runner::cleanup::exit_on_interrupt()?;
+        }
+        cli.supervised.then(crate::serve::become_job).transpose()?;
         match cli.command {
             Command::Run(args) => run::run(args),
             Command::Generate(args) => run::generate(args),
             Command::Analyze(args) => analyze::run(args),
             Command::Layout(args) => layout::run(args),
             Command::Compare(args) => compare::run(*args),
+            Command::Serve(settings) => serve::run(settings),
             Command::Doctor => Ok(doctor::run()),
         }
     };

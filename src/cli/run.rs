@@ -77,6 +77,7 @@ fn execute(job: &Job) -> ExitCode {
     let bar = ProgressBar::new_spinner();
     bar.enable_steady_tick(Duration::from_millis(120));
     let report = pipeline::run(job, &|progress| {
+        crate::serve::report_progress(progress);
         bar.set_message(match progress {
             Progress::Reading => "Reading the COBOL".into(),
             Progress::Designing => "Designing inputs, and compiling".into(),

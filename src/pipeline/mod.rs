@@ -42,7 +42,8 @@ pub struct Job {
     pub command: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case", tag = "name", content = "count")]
 pub enum Progress {
     Reading,
     Designing,

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::evidence::{Evidence, Excerpt};
 pub use self::hina::{Attempt, Hina, ItemRow, Retries};
-pub use self::html::Listing;
+pub use self::html::{Listing, STYLE};
 pub use self::out_dir::OutDir;
 pub use self::terminal::count;
 use crate::compare::{Difference, FieldCount};

@@ -60,33 +60,42 @@ impl Pattern {
     }
 }
 
-/// A sentence that the catalogue lacks stays English.
+/// A sentence is translated whole, or stays English.
 pub fn translate(language: Language, text: &str) -> Cow<'_, str> {
-    match language {
-        Language::En => text.into(),
+    let translated = match language {
+        Language::En => None,
         Language::Ja => lookup(0, text, MAX_NESTING),
         Language::Zh => lookup(1, text, MAX_NESTING),
-    }
+    };
+    translated.unwrap_or(text.into())
 }
 
-fn lookup(column: usize, text: &str, depth: usize) -> Cow<'_, str> {
+fn lookup(column: usize, text: &str, depth: usize) -> Option<Cow<'_, str>> {
     if let Some(translations) = CATALOGUE.whole.get(text) {
-        return translations[column].into();
+        return Some(translations[column].into());
+    } else if !text.contains(' ') {
+        return Some(text.into());
     }
-    let mut patterns = CATALOGUE.with_holes.iter().filter(|_| depth > 0);
-    let Some((fillings, translations)) = patterns.find_map(|(pattern, each)| Some((pattern.fillings(text)?, each)))
-    else {
-        return text.into();
-    };
-    let target = Pattern::new(translations[column]);
-    let mut sentence = target.start.to_owned();
-    for (hole, after) in target.holes {
-        let filling = fillings.iter().find(|(name, _)| *name == hole).map_or("", |(_, filling)| filling);
-        let is_ours = hole.as_bytes()[1].is_ascii_uppercase();
-        sentence += &if is_ours { lookup(column, filling, depth - 1) } else { filling.into() };
-        sentence += after;
-    }
-    sentence.into()
+    let depth = depth.checked_sub(1)?;
+    CATALOGUE.with_holes.iter().find_map(|(pattern, translations)| {
+        let (fillings, target) = (pattern.fillings(text)?, Pattern::new(translations[column]));
+        let mut sentence = target.start.to_owned();
+        for (hole, after) in target.holes {
+            let (_, filling) = *fillings.iter().find(|(name, _)| *name == hole)?;
+            sentence += &match hole.as_bytes()[1].is_ascii_uppercase() {
+                true => lookup(column, filling, depth)?,
+                false => (!is_prose(filling)).then_some(filling)?.into(),
+            };
+            sentence += after;
+        }
+        Some(sentence.into())
+    })
+}
+
+/// Whether it has three English words in a row, and so belongs to some other sentence.
+fn is_prose(text: &str) -> bool {
+    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase());
+    text.split(' ').map(is_word).collect::<Vec<_>>().windows(3).any(|three| three == [true; 3])
 }
 
 /// Translates what stands between `«` and `»` in one of our templates, before any user's text is in it.
@@ -103,7 +112,11 @@ mod tests {
     fn our_words_are_translated_and_the_programs_are_kept() {
         let translated = translate(Language::Ja, "exposes a translation that cuts true where COBOL rounds it (line 7)");
         assert_eq!(translated, "誤変換の検出: true を丸めずに切り捨てる（7 行目）");
-        assert_eq!(translate(Language::Zh, "nobody wrote this"), "nobody wrote this");
+        let nested = translate(Language::Zh, "computes X in `double` and converts it with `new BigDecimal`");
+        assert_eq!(nested, "用 `double` 计算 X 并以 `new BigDecimal` 转换");
+        for unknown in ["nobody wrote this in `IF A`", "nobody wrote these scenarios"] {
+            assert_eq!(translate(Language::Zh, unknown), unknown);
+        }
     }
 
     #[test]

@@ -6,12 +6,13 @@ use super::evidence::{Excerpt, Observed};
 use super::html::percent;
 use super::words::translate;
 use super::xlsx::{self, Cell, Sheet, Style};
-use super::{Report, ScenarioResult};
+use super::{ItemRow, Report, ScenarioResult};
+use crate::design::Status;
 use crate::scenario::End;
 
 impl Report {
     pub fn workbook(&self) -> Result<Vec<u8>> {
-        xlsx::write(&[self.summary_sheet(), self.scenario_sheet(), self.finding_sheet()])
+        xlsx::write(&[self.summary_sheet(), self.scenario_sheet(), self.finding_sheet(), self.hina_sheet()])
     }
 
     fn words(&self, text: &str) -> String {
@@ -62,6 +63,7 @@ impl Report {
                 other => self.words(other.label()).into(),
             };
             let findings = self.findings.iter().filter(|finding| finding.scenario == row.id);
+            let items = self.hina_items().filter(|item| item.scenario.as_ref() == Some(&row.id));
             let remarks = match &row.result {
                 ScenarioResult::NotCompared(reason) => vec![self.words(reason)],
                 _ => findings.map(|finding| self.words(&finding.title())).collect(),
@@ -69,7 +71,7 @@ impl Report {
             vec![
                 row.id.clone().into(),
                 row.purpose.iter().map(|purpose| self.words(purpose)).collect::<Vec<_>>().join("\n").into(),
-                String::new().into(),
+                items.map(|item| item.id.as_str()).collect::<Vec<_>>().join("\n").into(),
                 lines(&evidence.input).join("\n").into(),
                 observed(&evidence.expected).into(),
                 evidence.actual.as_ref().map(observed).unwrap_or_default().into(),
@@ -88,6 +90,25 @@ impl Report {
             ("Remarks", 32),
         ];
         self.sheet("Test cases", &columns, rows)
+    }
+
+    fn hina_items(&self) -> impl Iterator<Item = &ItemRow> {
+        self.hina.iter().flat_map(|hina| &hina.items)
+    }
+
+    fn hina_sheet(&self) -> Sheet {
+        let rows = self.hina_items().map(|item| {
+            let result = match &item.status {
+                Status::Met(_) => Cell(item.scenario.clone().unwrap_or_default(), Style::Good),
+                Status::Open(reason) => Cell(format!("{}: {}", self.words("not met"), self.words(reason)), Style::Bad),
+                Status::Impossible(reason) | Status::BeyondLimit(reason) => {
+                    format!("{}: {}", self.words("does not apply"), self.words(reason)).into()
+                }
+                _ => self.words("only in a hazard").into(),
+            };
+            vec![item.id.clone().into(), self.words(&item.description).into(), result]
+        });
+        self.sheet("HINA required items", &[("HINA item", 14), ("Input", 80), ("Scenario", 60)], rows)
     }
 
     fn finding_sheet(&self) -> Sheet {

@@ -218,6 +218,15 @@ pub struct Child {
 }
 
 impl Child {
+    pub fn id(&self) -> i32 {
+        self.group.as_raw()
+    }
+
+    /// Its standard error so far.
+    pub fn errors(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(&self.errors)
+    }
+
     /// Queues input. It is written while [`Child::read_line`] waits, so neither side can block the other.
     pub fn send(&mut self, bytes: &[u8]) {
         self.unsent.extend_from_slice(bytes);

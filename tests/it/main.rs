@@ -2,3 +2,4 @@ mod cobol;
 mod compare;
 mod forms;
 mod hina;
+mod web;

@@ -11,12 +11,15 @@ pub use self::listing::Listing;
 use super::words::{localize, translate};
 use super::{Finding, Report, ScenarioResult};
 use crate::config::Language;
+use crate::gate::Scores;
 
-const TEMPLATES: [(&str, &str); 7] = [
-    ("report.css", include_str!("../templates/report.css")),
+pub const STYLE: &str = include_str!("../templates/report.css");
+const TEMPLATES: [(&str, &str); 8] = [
+    ("report.css", STYLE),
     ("parts.html", include_str!("../templates/parts.html")),
     ("verdict.html", include_str!("../templates/verdict.html")),
     ("quality.html", include_str!("../templates/quality.html")),
+    ("hina.html", include_str!("../templates/hina.html")),
     ("source.html", include_str!("../templates/source.html")),
     ("record.html", include_str!("../templates/record.html")),
     ("report.html", include_str!("../templates/report.html")),
@@ -35,6 +38,7 @@ impl Report {
         let mut context = Context::from_serialize(self)?;
         context.insert("listing", &self.listing);
         context.insert("headline", &self.headline());
+        context.insert("points", &self.scores.as_ref().map(Scores::points));
         context.insert("next_step", self.next_step());
         context.insert("shown_findings", &self.findings.iter().map(shown_finding).collect::<Vec<_>>());
         context.insert("shown_scenarios", &self.shown_scenarios());
@@ -108,7 +112,9 @@ fn say(language: Language, text: &str) -> Value {
 fn shown_finding(finding: &Finding) -> serde_json::Value {
     let (expected, actual) = (&finding.difference.expected, &finding.difference.actual);
     let side = |name: &str, own: &crate::compare::Value, other: &crate::compare::Value| {
-        let bytes = |value: &crate::compare::Value| value.bytes().iter().map(|byte| format!("{byte:02X} ")).collect();
+        let bytes = |value: &crate::compare::Value| {
+            value.bytes().iter().flat_map(|byte| [format!("{byte:02X}"), " ".into()]).collect()
+        };
         let characters = |value: &crate::compare::Value| value.shown.chars().map(String::from).collect();
         json!({"name": name, "text": marked(characters(own), characters(other)), "bytes": marked(bytes(own), bytes(other))})
     };
