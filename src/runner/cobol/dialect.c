@@ -9,7 +9,8 @@ static int is_national(const cob_field *field) {
 
 static void real_move(cob_field *from, cob_field *to) {
     static __typeof__(&cob_move) real;
-    (real ? real : (real = REAL(cob_move)))(from, to);
+    if (!real) real = REAL(cob_move);
+    real(from, to);
 }
 
 static void move_national(cob_field *from, unsigned char *to, size_t size, int is_justified) {
