@@ -4,9 +4,14 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use cobol_verify::config::Effort;
+use cobol_verify::design::{DesignOptions, Status, design};
 use cobol_verify::hina::{self, Category, Checklist, Classification, Method};
 use cobol_verify::program::Program;
 use cobol_verify::scenario::{Channel, Scenario};
+use rayon::prelude::*;
+
+use crate::project::Project;
 
 const RECORD_LIMIT: usize = 3000;
 
@@ -118,10 +123,13 @@ fn a_scenario_meets_only_the_items_that_it_shows() {
     assert_eq!(matched(&["A", "C"], &["A", "B", "C"]), ["MT-A006"]);
     assert_eq!(matched(&[], &["A"]), ["MT-A008"]);
     assert_eq!(matched(&["B", "A"], &["B", "A"]), [""; 0]);
-    assert_eq!(met("key-break-totals", &[("IN", &["AA001", "AA002", "AA002"])]), ["KB-N004", "KB-N005", "KB-N006.2"]);
-    assert_eq!(met("splitting-25", &[("IN", &["AA"; 26])]), ["SP-B005"]);
-    assert_eq!(met("validation-without-duplicates", &[("IN", &["12X13"])]), ["VL-A002"]);
-    assert_eq!(met("validation-without-duplicates", &[("IN", &["12312", "12313"])]), ["VL-N001", "VL-A001.2"]);
+    assert_eq!(
+        met("key-break-totals", &[("INDATA", &["AA001", "AA002", "AA002"])]),
+        ["KB-N004", "KB-N005", "KB-N006.2"]
+    );
+    assert_eq!(met("splitting-25", &[("INDATA", &["AA"; 26])]), ["SP-B005"]);
+    assert_eq!(met("validation-without-duplicates", &[("INDATA", &["12X13"])]), ["VL-A002"]);
+    assert_eq!(met("validation-without-duplicates", &[("INDATA", &["12312", "12313"])]), ["VL-N001", "VL-A001.2"]);
     assert_eq!(met("internal-table-search", &[("MASTER", &["A", "B"]), ("TRANS", &["B"])]), ["IN-T002", "ED-B002"]);
     assert_eq!(met("internal-sort", &[("TRANS", &["C", "B", "A"])]), ["IN-S002"]);
 }
@@ -157,4 +165,55 @@ fn a_lookup_by_key_is_matching_and_its_template_keeps_the_index_sound() {
     }
     let ids: Vec<_> = exempt.into_iter().map(|item| &list.items[item].id).collect();
     assert_eq!(ids, ["MT-N003", "MT-A001", "MT-A010", "MT-A011", "MT-B004"]);
+}
+
+#[test]
+fn the_designer_meets_every_required_item_of_every_subtype_that_can_run() {
+    let options = DesignOptions { effort: Effort::Quick, ..Default::default() };
+    subtypes().into_par_iter().for_each(|(path, _)| {
+        let program = load(&path);
+        let found = hina::classify(&program);
+        if !matches!(found.category, Category::Database | Category::Online) {
+            let items = design(&program, &found, &options).unwrap().items;
+            let is_settled = |status: &Status| matches!(status, Status::Met(_) | Status::Impossible(_));
+            let open: Vec<_> = items.iter().filter(|item| !is_settled(&item.status)).collect();
+            assert!(open.is_empty() && items.len() > 2, "{}: {open:#?}", path.display());
+        }
+    });
+}
+
+#[test]
+fn items_and_scores_are_measured_under_gnucobol() {
+    for (name, items) in [("matching-1-1", 21), ("validation-with-duplicates", 8)] {
+        let ran = Project::of_fixture(&format!("subtypes/{name}.cbl")).generate(&[]).ends(0);
+        let report = ran.says(&format!("required items {items}/{items}")).says("quality score 100").report;
+        assert!(report["hina"]["items"].as_array().unwrap().iter().all(|item| item["scenario"].is_string()));
+        assert!(report["scores"]["dimensions"][4]["tally"].is_null(), "no Java was compared");
+    }
+}
+
+#[test]
+fn an_ambiguous_program_blocks_until_its_type_is_named() {
+    let project = Project::of_fixture("ambiguous.cbl");
+    let analysis = project.run(&["analyze", "--cobol-src", "src/p.cbl", "--json"]).ends(0).report;
+    assert!(analysis["hina"]["confidence"].as_f64().unwrap() < 0.7 && analysis["hina"]["candidates"][1].is_object());
+    let ran =
+        project.generate(&[]).ends(2).says("matching:1:1 (52%)").says("key-break").says("if master-key = trans-key");
+    let command = ran.report["error"]["next_step"].as_str().unwrap().split_once(" generate ").unwrap().1;
+    let words: Vec<_> = ["generate"].into_iter().chain(command.split(' ')).collect();
+    let report = project.run(&words).says("Measured under GnuCOBOL").report;
+    assert_eq!([&report["hina"]["category"], &report["hina"]["method"]], ["matching", "override"]);
+    project.generate(&["--hina-type", "マッチ"]).ends(2).says("is no HINA type");
+}
+
+#[test]
+fn a_branching_program_needs_every_pair_and_the_gate_can_stop_before_the_run() {
+    // No square ends in 2, which neither the search nor a proof can tell.
+    let unmet = source("branching-if").replace("> 5000", "> 5000 or function mod (in-amount * in-amount, 10) = 2");
+    let project = Project::new(&unmet);
+    project.generate(&[]).ends(3).says("MC/DC pairs: 3/4, and 100% is needed");
+    project.generate(&["--hina-type", "editing"]).ends(0);
+    let project = project.with("cobol-verify.toml", "[gate]\nstop_before_run = true");
+    project.generate(&[]).ends(3).says("so nothing was run").says("p.cbl:");
+    assert!(!project.path("cobol-verify-out/scenarios").exists());
 }

@@ -3,3 +3,6 @@ mod compare;
 mod forms;
 mod hina;
 mod web;
+mod llm;
+mod project;
+mod retry;

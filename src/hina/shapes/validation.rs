@@ -211,17 +211,28 @@ impl Checks {
     /// The pairs of rules on different fields of which the second is still tested after the first has failed.
     fn independent(&self, survey: &Survey) -> Vec<[usize; 2]> {
         let mut pairs = Vec::new();
+        // A loop that reads records is left only for another record.
+        let reading = survey
+            .forks
+            .iter()
+            .filter(|fork| fork.is_loop() && survey.sides(fork)[1].iter().any(|&at| survey.reads(at).is_some()));
+        let reading: Vec<_> = reading.map(|fork| fork.at).collect();
         for (first, rule) in self.rules.iter().enumerate().filter(|(_, rule)| !rule.fields.is_empty()) {
             let Some(fork) = survey.fork(rule.at).filter(|_| pairs.len() < MAX_EXAMPLES) else { break };
             let flags = survey.flags(&rule.region);
-            let later = survey.after(fork.next[rule.side], &flags, |at| survey.reads(at).is_some() || at == rule.at);
+            let later = survey.after(fork.next[rule.side], &flags, |at| {
+                survey.reads(at).is_some() || at == rule.at || reading.contains(&at)
+            });
             let is_spared = |other: &Rule| {
                 let passes =
                     |fork: Fork| flags.iter().any(|(flag, value)| fork.side_given(flag, value) == Some(1 - other.side));
                 survey.fork(other.at).is_some_and(passes)
             };
             let follows = |other: &Rule| {
-                later.contains(&other.at) && !other.fields.is_empty() && !other.shares_field(rule) && !is_spared(other)
+                later.contains(&other.at)
+                    && other.fields.iter().any(|field| field.dataset == rule.fields[0].dataset)
+                    && !other.shares_field(rule)
+                    && !is_spared(other)
             };
             pairs.extend(self.rules.iter().position(follows).map(|second| [first, second]));
         }
