@@ -14,8 +14,6 @@ pub struct Blocked {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Symptom {
     MissingCopybooks(Vec<String>),
-    /// The program uses as a name a word that GnuCOBOL reserves.
-    ReservedWord,
     ReadDifferently,
     DamagedCoverage,
 }
@@ -30,7 +28,6 @@ impl fmt::Display for Symptom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::MissingCopybooks(names) => write!(f, "no copybook was found for {}", names.join(", ")),
-            Self::ReservedWord => f.write_str("the program has a name that GnuCOBOL reserves"),
             Self::ReadDifferently => f.write_str("cobc may read the source in another way than we do"),
             Self::DamagedCoverage => f.write_str("gcov's data is damaged"),
         }

@@ -16,7 +16,7 @@ pub use self::advice::classify;
 use self::candidate::Verdicts;
 use self::reference::Expected;
 use self::retry::Plan;
-use crate::blocked::{blocked, blocked_by};
+use crate::blocked::blocked;
 use crate::compare::{Converting, Forms};
 use crate::config::{Config, Platform};
 use crate::design::{self, DesignOptions, Suite};
@@ -214,13 +214,12 @@ struct Prepared {
 
 /// Designs the suite while both programs compile.
 fn prepare(plan: &Plan, program: &Program, hina: &Classification, forms: &Forms, out: &OutDir) -> Result<Prepared> {
-    let Plan { ref config, normalize, ibm_words_only, without_gcov, .. } = *plan;
+    let Plan { ref config, normalize, without_gcov, .. } = *plan;
     let settings = &config.design;
     let given =
         settings.scenarios.iter().map(|path| saved::read_all(program, path)).collect::<Result<Vec<_>>>()?.concat();
     let options = DesignOptions { seed: settings.seed, effort: settings.effort, irregular: settings.irregular, given };
-    let build_options =
-        BuildOptions { encoding: read_options(config)?.encoding, normalize, ibm_words_only, without_gcov };
+    let build_options = BuildOptions { encoding: read_options(config)?.encoding, normalize, without_gcov };
     thread::scope(|scope| {
         let cobol = scope.spawn(|| CobolBuild::compile(program, &build_options, &out.logs()));
         let java = config.java.src.as_ref().map(|source| {
@@ -239,8 +238,7 @@ fn prepare(plan: &Plan, program: &Program, hina: &Classification, forms: &Forms,
 /// When cobc refuses a program that we do not wholly understand either, our messages may be the clearer ones.
 fn with_own_diagnosis(error: anyhow::Error, program: &Program) -> anyhow::Error {
     match error.downcast_ref::<crate::blocked::Blocked>().filter(|_| !program.not_understood.is_empty()) {
-        Some(refusal) => blocked_by(
-            refusal.symptom.clone(),
+        Some(refusal) => blocked(
             format!("{}\n\n{}", refusal.cause, program.sources.render(&program.not_understood)),
             &refusal.next_step,
         ),

@@ -28,7 +28,6 @@ pub struct Plan {
     pub config: Config,
     pub adviser: Option<Adviser>,
     pub normalize: bool,
-    pub ibm_words_only: bool,
     pub without_gcov: bool,
     pub second_opinion: Option<HinaType>,
     /// The SELECT names of files that must exist, although no statement that we understand reads them.
@@ -63,7 +62,6 @@ impl Plan {
             config: config.clone(),
             adviser: Adviser::new(&config.llm),
             normalize: false,
-            ibm_words_only: false,
             without_gcov: false,
             second_opinion: None,
             opened_files: Vec::new(),
@@ -100,7 +98,6 @@ impl Plan {
                 self.config.cobol.copybooks.extend(folders);
                 (!shown.is_empty()).then(|| format!("added --copybook {}", shown.join(" --copybook ")))
             }
-            (_, Some(Symptom::ReservedWord)) => once(&mut self.ibm_words_only, "reserved only the words that IBM does"),
             (_, Some(Symptom::ReadDifferently)) => once(&mut self.normalize, "gave cobc the source as we read it"),
             (_, Some(Symptom::DamagedCoverage)) => once(&mut self.gcov_was_rebuilt, "built and ran the COBOL afresh")
                 .or_else(|| once(&mut self.without_gcov, "went on without gcov")),

@@ -146,7 +146,7 @@ fn advice_settles_a_doubt_and_adds_only_scenarios_that_fit() {
     let [only] = &proposed[..] else { panic!("{proposed:?}") };
     let input = project.path(&format!("cobol-verify-out/scenarios/{}/input/TRANS", only["id"].as_str().unwrap()));
     assert!(fs::read(input).unwrap().ends_with(b"01K"));
-    assert!(fs::read_to_string(project.path("cobol-verify-out/report.html")).unwrap().contains("<td>&lt;b&gt;"));
+    assert!(fs::read_to_string(project.path("cobol-verify-out/report.html")).unwrap().contains(">&lt;b&gt;<"));
 }
 
 #[test]

@@ -2,7 +2,7 @@ mod cobol;
 mod compare;
 mod forms;
 mod hina;
-mod web;
 mod llm;
 mod project;
 mod retry;
+mod web;

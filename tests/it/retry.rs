@@ -63,8 +63,8 @@ fn a_source_that_cobc_reads_differently_is_normalized() {
 
 #[test]
 fn a_name_that_only_gnucobol_reserves_is_freed() {
-    let ran = program("01 minus pic x value '-'.", "display minus.").generate(&[]).ends(0).says("words that IBM does");
-    assert!(ran.report["setup"]["cobc_flags"].as_array().unwrap().contains(&json!("-freserved-words=ibm")));
+    let ran = program("01 minus pic x value '-'.", "display minus.").generate(&[]).ends(0);
+    assert!(ran.report["setup"]["cobc_flags"].as_array().unwrap().contains(&json!("-fnot-reserved=MINUS")));
 }
 
 #[test]

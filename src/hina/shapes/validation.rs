@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::key_break::Breaks;
-use crate::data::trim_spaces;
+use crate::data::{Format, trim_spaces};
 use crate::hina::catalogue::Category;
 use crate::hina::checklist::Checklist;
 use crate::hina::classify::Candidate;
-use crate::hina::draft::{Corpus, Draft};
-use crate::hina::key::{Part, Rank};
+use crate::hina::draft::{Corpus, Draft, Pick};
+use crate::hina::key::{Key, KeyValue, Part, Rank};
 use crate::hina::survey::{Fork, Region, Survey, overlap};
 use crate::hina::trace::{Event, Trace};
 use crate::program::ir::{Check, Class, Op, Test, Value};
@@ -17,6 +17,8 @@ use crate::scenario::{Record, Scenario};
 
 /// How many passing and failing records a template crosses.
 const MAX_EXAMPLES: usize = 4;
+/// In Shift-JIS.
+const FULL_WIDTH_KANJI: &[u8] = b"\x8E\x52";
 const HALF_WIDTH_KANA: u8 = 0xB1;
 
 #[derive(Clone)]
@@ -190,6 +192,13 @@ impl Checks {
     fn drafts_alone(&self, corpus: &Corpus, rule: &Rule) -> Vec<Scenario> {
         let (failing, passing) = (self.failing(corpus, rule), self.passing(corpus));
         let mut scenarios: Vec<_> = failing.iter().map(|each| each.trace.scenario.clone()).collect();
+        // Where a class holds every printable character, only such text can fail its test.
+        for (good, field) in passing.iter().flat_map(|good| rule.fields.iter().map(move |field| (good, field))) {
+            let wide = Part::new(field.dataset, field.range.clone(), Format::TEXT);
+            let applies = rule.tests_width && field.dataset == good.dataset;
+            scenarios
+                .extend(applies.then(|| good.changed(|record| wide.put(record, &KeyValue::text(FULL_WIDTH_KANJI)))));
+        }
         for (bad, good) in failing.iter().flat_map(|bad| passing.iter().map(move |good| (bad, good))) {
             let fields = corpus.program.datasets[bad.dataset].layout.all_fields();
             let each = fields
@@ -296,7 +305,7 @@ impl Checks {
             || Part::all_in(program, &Origin { dataset, range: 0..program.datasets[dataset].max_length() }),
             |key| key.parts,
         );
-        let key = crate::hina::key::Key { dataset, parts };
+        let key = Key { dataset, parts };
         let (built, unique) = (key.clone(), key.uniqueness(program));
         list.add(program, "VL-A003", at, format!("two adjacent records of {} are duplicates", survey.name(dataset)))
             .unless(unique)
@@ -324,7 +333,7 @@ impl Checks {
 
 /// A template that draws on the whole corpus has nothing to add for a second base.
 fn once(draft: &Draft, scenarios: impl FnOnce() -> Vec<Scenario>) -> Vec<Scenario> {
-    if matches!(draft.pick, crate::hina::draft::Pick::Varied) { scenarios() } else { Vec::new() }
+    if matches!(draft.pick, Pick::Varied) { scenarios() } else { Vec::new() }
 }
 
 /// The addresses to which a region moves a constant other than blanks or zero.

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::render::{Edit, render};
 use super::{dialect, probes};
-use crate::blocked::{Symptom, blocked_by};
+use crate::blocked::blocked;
 use crate::encoding::Encoding;
 use crate::program::Program;
 use crate::runner::process::Finished;
@@ -25,8 +25,6 @@ pub struct BuildOptions {
     pub encoding: Encoding,
     /// Compiles our own reading of the source in the plain build too.
     pub normalize: bool,
-    /// Frees the words that only GnuCOBOL reserves.
-    pub ibm_words_only: bool,
     pub without_gcov: bool,
 }
 
@@ -55,8 +53,7 @@ impl CobolBuild {
         // With `-fodoslide`, a group that holds its table's counter no longer receives at its greatest length.
         let by_version =
             if is_3_1 { program.has_moving_items.then_some("-fodoslide") } else { Some("-fdefaultbyte=init") };
-        let words = options.ibm_words_only.then_some("-freserved-words=ibm");
-        let flags = FLAGS.into_iter().chain(by_version).chain(words).map(String::from).collect();
+        let flags = FLAGS.into_iter().chain(by_version).map(String::from).collect();
         let has_gcov = Tool::Gcov.path().is_ok() && !options.without_gcov;
         let mut build =
             Self { folder: TempFolder::on_disk()?, flags, repairs: Vec::new(), origins: Vec::new(), has_gcov };
@@ -161,8 +158,7 @@ impl CobolBuild {
         }
         if !finished.succeeded() {
             let messages = at_original_lines(&finished.text(), &source_name(index), &rendered.origins, program);
-            return Err(blocked_by(
-                is_about_a_name(&finished.text(), program).then_some(Symptom::ReservedWord),
+            return Err(blocked(
                 format!("GnuCOBOL does not compile {}\n\n{messages}", source.path.display()),
                 "correct the COBOL source",
             ));
@@ -218,20 +214,6 @@ impl CobolBuild {
 
 pub(super) fn source_name(unit: usize) -> String {
     format!("unit{unit}.cbl")
-}
-
-/// Whether cobc stumbles over a word that the program declares as a name.
-fn is_about_a_name(messages: &str, program: &Program) -> bool {
-    let data = program
-        .tree
-        .items
-        .iter()
-        .flat_map(|item| item.entry.name.iter().chain(item.conditions.iter().map(|each| &each.name)));
-    let mut names =
-        data.chain(program.paragraphs.iter().map(|each| &each.name)).chain(program.files.iter().map(|each| &each.name));
-    let unexpected: Vec<_> =
-        messages.split("unexpected ").skip(1).flat_map(|rest| rest.split([',', ' ', '\n']).next()).collect();
-    messages.contains("is a reserved word") || names.any(|name| unexpected.contains(&name.as_str()))
 }
 
 /// cobc hands its `-I` folders to a shell.
