@@ -131,6 +131,18 @@ impl Layout {
         }
     }
 
+    /// Whether it has more fields than the other, keeps all its numbers, and leaves out no field with a name of its own.
+    pub fn refines(&self, other: &Self) -> bool {
+        let (own, others) = (self.all_fields(), other.all_fields());
+        let starts: rustc_hash::FxHashMap<_, _> = own.iter().map(|field| (field.offset, *field)).collect();
+        let is_kept = |field: &&Field| match starts.get(&field.offset) {
+            _ if matches!(field.format, Format::Text { .. }) => field.is_filler() || starts.contains_key(&field.offset),
+            Some(twin) => twin.format == field.format || twin.format.number().is_some_and(|number| number.is_zoned()),
+            None => false,
+        };
+        own.len() > others.len() && others.iter().all(is_kept)
+    }
+
     /// The offset after the last field.
     pub fn end(&self) -> usize {
         self.all_fields().iter().map(|field| field.range().end).max().unwrap_or(0)

@@ -174,6 +174,30 @@ impl<'p> Domain<'p> {
         self.inputs.iter().find(|input| input.index == dataset)
     }
 
+    /// Whether the place can hold a whole text field of the input, and one that is no code and no number.
+    pub fn is_free_text(&self, place: &Place) -> bool {
+        let is_free = |origin: &Origin, input: &Input| {
+            let field = input
+                .fields
+                .iter()
+                .find(|field| field.range() == origin.range && matches!(field.format, Format::Text { .. }));
+            field.map(|field| input.profile(field)).is_some_and(|profile| {
+                !profile.is_tested
+                    && !profile.wants_digits
+                    && profile.codes.iter().all(|code| trim_spaces(code).is_empty())
+            })
+        };
+        let is_whole = |origin: &&Origin| {
+            origin.range.len() == place.length && place.length > 1 && matches!(place.format, Format::Text { .. })
+        };
+        self.program
+            .flow
+            .origins(place)
+            .iter()
+            .filter(is_whole)
+            .any(|origin| self.input(origin.dataset).is_some_and(|input| is_free(origin, input)))
+    }
+
     /// Makes an edited scenario well-formed. False if that cannot be done.
     pub fn settle(&self, scenario: &mut Scenario) -> bool {
         self.inputs.iter().all(|input| {

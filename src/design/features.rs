@@ -92,6 +92,10 @@ pub struct Bit {
     pub mask: u32,
 }
 
+/// From this bit on, a check's mask says how near its operands came. That leads the search, say, from a record
+/// with three errors to one with none.
+const FIRST_STEPPING_STONE: u32 = 16;
+
 const WINDOW_WORDS: usize = 8;
 const WINDOW_BITS: usize = WINDOW_WORDS * 64;
 const OUTCOME_BITS: usize = WINDOW_BITS - 96;
@@ -166,10 +170,6 @@ impl Sites {
         Bit { site: site as u32, mask: 1 << bit }
     }
 
-    pub fn moves_input_text(&self, at: usize) -> bool {
-        self.watches_text[at]
-    }
-
     pub fn compares_input(&self, check: usize) -> bool {
         self.watches_text[self.first_check + check]
     }
@@ -180,6 +180,11 @@ impl Sites {
         site >= self.first_condition
             || site >= self.first_outcome && bit.mask == 1
             || site < self.first_check && bit.mask == 1
+    }
+
+    /// Whether the bit only leads the search, and is not worth a scenario of its own.
+    pub fn is_stepping_stone(&self, bit: Bit) -> bool {
+        (self.first_check..self.first_outcome).contains(&(bit.site as usize)) && bit.mask >> FIRST_STEPPING_STONE != 0
     }
 
     /// Every feature of the instructions that are picked.
@@ -401,6 +406,9 @@ impl Observer for Recorder<'_> {
         let gap = left.value.subtract(&right.value);
         let order = gap.cmp(&Decimal::new(0, gap.scale()));
         self.order(check, order, matches!(gap.mantissa(), Some(1 | -1)));
+        if let Some(distance @ 2..=9) = gap.mantissa().map(i128::saturating_abs) {
+            self.set.0[self.sites.first_check + check.id] |= 1 << (FIRST_STEPPING_STONE + distance as u32);
+        }
         if order.is_eq() {
             let overflow = 1 << Effect::TooLarge as u32 | 1 << Effect::TooSmall as u32;
             self.side(

@@ -109,12 +109,20 @@ pub fn goals(program: &Program, sites: &super::features::Sites) -> Vec<Goal> {
                 }
             }
         }
-        for (effect, words) in effects(program, &instruction.op) {
+        for (effect, words) in effects(program, &instruction.op).into_iter().filter(|_| !is_loop_control(program, at)) {
             let subject = if matches!(instruction.op, Op::File(_)) { Subject::FileStatus } else { Subject::Boundary };
             add(subject, Feature::At(at, effect), statement.span, format!("{words} in `{}`", program.text(statement)));
         }
     }
     goals
+}
+
+/// Whether the instruction only steps a PERFORM or a SEARCH.
+pub fn is_loop_control(program: &Program, at: usize) -> bool {
+    let statement = program.statement_at(at);
+    let unit = &program.units[program.modules[program.module_of(statement)].unit];
+    let verb = unit.tokens[statement.tokens.clone()].first().map(|token| token.text.as_str());
+    matches!(verb, Some("PERFORM" | "SEARCH")) && !matches!(program.code[at].op, Op::Perform(_))
 }
 
 pub fn describe_outcome(program: &Program, outcome: OutcomeId) -> String {
@@ -175,7 +183,14 @@ fn effects(program: &Program, op: &Op) -> Vec<(Effect, &'static str)> {
         {
             vec![(CutText, "the text is cut")]
         }
-        Op::String(_) => vec![(ExactFit, "the text just fits"), (OneTooLong, "the text is one character too long")],
+        Op::String(string)
+            if string
+                .parts
+                .iter()
+                .any(|(part, end)| end.is_some() || matches!(part, crate::program::ir::Value::Function(_))) =>
+        {
+            vec![(ExactFit, "the text just fits"), (OneTooLong, "the text is one character too long")]
+        }
         Op::File(op) => super::features::status_effects(op, &program.files[op.file]),
         _ => Vec::new(),
     }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::domain::Domain;
 use super::features::{Effect, Feature, Side};
-use super::pool::Tier;
+use super::pool::{Tier, Trial};
 use super::search::Search;
 use crate::data::{Decimal, NumberFormat};
 use crate::model::{self, Number, Observer};
@@ -231,13 +231,30 @@ impl Search<'_> {
             if tries[goal] < most && self.pool.work < end && (is_unseen || most == 3 && tries[goal] > 0 && copies < 300)
             {
                 tries[goal] += 1;
-                let sizes =
-                    if most == 3 { vec![copies - 1, copies, copies + 1, copies * 2 + 3] } else { vec![copies + 1] };
+                let sizes = if most == 3 {
+                    vec![copies - 1, copies, copies + 1, copies * 2 + 3]
+                } else {
+                    vec![copies + 1 + copies / 16]
+                };
                 let fits =
                     |copies: &usize| copies * repetition.block_size() + repetition.base.record_count() <= max_records;
-                self.consider_all(
-                    sizes.into_iter().filter(fits).map(|copies| repetition.build(&self.lab.domain, copies)).collect(),
-                );
+                let trials = self.each(sizes.into_iter().filter(fits).collect(), |shared, copies, _| {
+                    let mut work = 0;
+                    (shared.lab.trial(repetition.build(&shared.lab.domain, copies), &mut work), work)
+                });
+                // They are kept whole: what follows an overflow is what shows it.
+                for (trial, work) in trials {
+                    self.pool.work += work;
+                    let is_worth = |trial: &Trial| {
+                        self.pool.seen.missing(&trial.found).next().is_some()
+                            || copies < 300 && !self.pool.pairs.has_all(&trial.found.windows)
+                    };
+                    if let Some(trial) =
+                        trial.filter(|trial| is_worth(trial) && self.lab.tier(&trial.scenario) == Tier::Regular)
+                    {
+                        self.pool.add(trial, Tier::Regular, true);
+                    }
+                }
             }
         }
     }

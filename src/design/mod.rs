@@ -80,7 +80,7 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     let lab = Lab::new(program);
     let proofs = Proofs::of(program, &lab.sites);
     let goals = goals::goals(program, &lab.sites);
-    let mutants = mutants::mutants(program, &lab.sites);
+    let mutants = mutants::mutants(&lab.domain);
     let mut killers = vec![None; mutants.len()];
     let mut search = Search::new(lab, proofs.possible.clone(), options.seed);
     let log = |stage: &str, search: &Search, killers: &[Option<usize>]| {

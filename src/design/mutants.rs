@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::features::{Effect, Feature, Side, Sites};
+use super::domain::Domain;
+use super::features::{Effect, Feature, Side};
+use super::goals::is_loop_control;
 use crate::data::{Decimal, Format, Rounding};
 use crate::model::Patch;
 use crate::program::ir::{
@@ -42,8 +44,9 @@ pub struct Mutant {
     pub triggers: Vec<Feature>,
 }
 
-pub fn mutants(program: &Program, sites: &Sites) -> Vec<Mutant> {
-    let mut maker = Maker { program, sites, at: 0, mutants: Vec::new() };
+pub fn mutants(domain: &Domain) -> Vec<Mutant> {
+    let program = domain.program;
+    let mut maker = Maker { program, domain, at: 0, mutants: Vec::new() };
     for (at, instruction) in program.own_code().iter().enumerate() {
         maker.at = at;
         maker.instruction(&instruction.op);
@@ -53,7 +56,7 @@ pub fn mutants(program: &Program, sites: &Sites) -> Vec<Mutant> {
 
 struct Maker<'a> {
     program: &'a Program,
-    sites: &'a Sites,
+    domain: &'a Domain<'a>,
     at: usize,
     mutants: Vec<Mutant>,
 }
@@ -73,12 +76,9 @@ impl Maker<'_> {
 
     fn instruction(&mut self, op: &Op) {
         let is_own = |place: &Place| self.program.tree[place.item].entry.name.is_some();
-        let statement = self.program.statement_at(self.at);
-        let is_loop_control = matches!(self.program.text(statement).split(' ').next(), Some("PERFORM" | "SEARCH"))
-            && !matches!(op, Op::Perform(_));
         let dropped = match op {
             Op::Branch { decision, logic, otherwise } => return self.branch(*decision, logic, *otherwise),
-            _ if is_loop_control || !op.targets(self.program).into_iter().all(is_own) => return,
+            _ if is_loop_control(self.program, self.at) || !op.targets(self.program).into_iter().all(is_own) => return,
             Op::Move { target, .. } | Op::Initialize { target, .. } => format!("does not set {}", self.name(target)),
             Op::File(file_op)
                 if matches!(
@@ -135,6 +135,9 @@ impl Maker<'_> {
                 for (kind, mistake, side, new) in
                     check_mistakes(check, checks.len() > 1).into_iter().filter(|_| !is_implicit || is_table_end(check))
                 {
+                    if side == Side::Equal && self.only_clamps(check, logic, otherwise) {
+                        continue;
+                    }
                     let mut checks = condition.checks.clone();
                     *checks.simples_mut()[position] = new;
                     self.add(
@@ -148,6 +151,32 @@ impl Maker<'_> {
         }
     }
 
+    /// `IF A > B MOVE B TO A` does the same with `>=`, so that is no mistake.
+    fn only_clamps(&self, check: &Check, logic: &Logic<Condition>, otherwise: usize) -> bool {
+        let [first, second] =
+            [self.at + 1, self.at + 2].map(|at| self.program.code.get(at).map(|instruction| &instruction.op));
+        let (Some(Op::Move { source, target }), Some(Op::Jump(end)), Some(right)) = (first, second, check.right())
+        else {
+            return false;
+        };
+        let is_same = |one: &Value, other: &Value| match (one.place(), other.place()) {
+            (Some(one), Some(other)) => one.range() == other.range() && one.is_fixed() == other.is_fixed(),
+            _ => one.constant_number().is_some() && one.constant_number() == other.constant_number(),
+        };
+        let (target, is_last) = (
+            target.clone().into(),
+            logic
+                .simples()
+                .last()
+                .is_some_and(|last| matches!(&last.checks, Logic::Simple(only) if only.id == check.id)),
+        );
+        *end == otherwise
+            && is_last
+            && [(&check.left, right), (right, &check.left)]
+                .into_iter()
+                .any(|(to, from)| is_same(to, &target) && is_same(from, source))
+    }
+
     fn moving(&mut self, source: &Value, target: &Place) {
         let moved = |source| Op::Move { source, target: target.clone() };
         if let Some((place, sibling)) = source.place().and_then(|place| Some((place, self.sibling(place)?))) {
@@ -158,10 +187,7 @@ impl Maker<'_> {
             if let Op::Compute(as_arithmetic) = Op::assign(target.clone(), None, source.clone()) {
                 self.storing(&as_arithmetic, 0);
             }
-        } else if self.sites.moves_input_text(self.at)
-            && target.length > 1
-            && source.place().is_some_and(|place| place.length > 1)
-        {
+        } else if target.length > 1 && source.place().is_some_and(|place| self.domain.is_free_text(place)) {
             let through = |function| moved(Value::call(function, vec![source.clone()]));
             self.add(
                 MutantKind::Text,

@@ -12,7 +12,7 @@ use super::features::{Bit, Feature, FeatureSet, Found, Pairs, Recorder, Sites};
 use super::steer::Steering;
 use crate::model::{self, Hazard, Patch, Run, Stuck};
 use crate::program::Program;
-use crate::scenario::{End, Scenario};
+use crate::scenario::{End, IoOperation, Scenario};
 
 /// How far a scenario strays from the default domain. A later tier is used only for what no earlier one reaches.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
@@ -31,7 +31,8 @@ pub struct Trial {
     pub found: Found,
     pub steps: u64,
     /// Of the outcome, to tell whether a mutant gives another.
-    pub digest: u64,
+    digest: u64,
+    fails: bool,
 }
 
 pub struct Entry {
@@ -77,17 +78,13 @@ pub struct Pool {
     pub work: u64,
 }
 
-pub fn digest(run: &Run, scenario: &Scenario) -> u64 {
+fn digest(run: &Run) -> u64 {
     let end = match run.outcome.end {
         End::Exit(code) => code,
         End::Abend(_) => -1,
         _ => -2,
     };
-    if scenario.fault.is_some() {
-        u64::from(run.outcome.fails())
-    } else {
-        FxBuildHasher.hash_one((&run.outcome.outputs, end))
-    }
+    FxBuildHasher.hash_one((&run.outcome.outputs, end))
 }
 
 impl<'p> Lab<'p> {
@@ -116,7 +113,16 @@ impl<'p> Lab<'p> {
         let mut recorder = Recorder::new(&self.sites);
         let run = model::run(self.program, &scenario, None, self.step_limit(&scenario), &mut recorder);
         *work += run.steps * 3 / 2 + self.overhead(&scenario);
-        (Trial { digest: digest(&run, &scenario), scenario, found: recorder.finish(), steps: run.steps }, run)
+        (
+            Trial {
+                digest: digest(&run),
+                fails: run.outcome.fails(),
+                scenario,
+                found: recorder.finish(),
+                steps: run.steps,
+            },
+            run,
+        )
     }
 
     /// Runs a scenario whose result COBOL defines; any other gives nothing.
@@ -130,11 +136,26 @@ impl<'p> Lab<'p> {
         run.doubtful.is_some_and(|at| !self.always_doubtful.contains(&at))
     }
 
-    /// Whether the patched program has another outcome.
-    pub fn kills(&self, trial: &Trial, patch: &Patch, work: &mut u64) -> bool {
+    fn patched(&self, trial: &Trial, patch: &Patch, work: &mut u64) -> Run {
         let run = model::run(self.program, &trial.scenario, Some(patch), trial.steps * 4 + 2000, &mut ());
         *work += run.steps + self.overhead(&trial.scenario) / 2;
-        digest(&run, &trial.scenario) != trial.digest
+        run
+    }
+
+    /// Whether the patched program has another outcome.
+    pub fn differs(&self, trial: &Trial, patch: &Patch, work: &mut u64) -> bool {
+        digest(&self.patched(trial, patch, work)) != trial.digest
+    }
+
+    /// Whether the comparison would see that. Under an injected fault it sees only whether the run fails,
+    /// and a CLOSE cannot be made to fail in the Java.
+    pub fn kills(&self, trial: &Trial, patch: &Patch, work: &mut u64) -> bool {
+        match &trial.scenario.fault {
+            None => self.differs(trial, patch, work),
+            Some(fault) => {
+                fault.operation != IoOperation::Close && self.patched(trial, patch, work).outcome.fails() != trial.fails
+            }
+        }
     }
 
     /// Runs a scenario and keeps it if it shows anything new. One that takes text for a number is repaired first.

@@ -12,14 +12,16 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::Random;
-use super::features::{Bit, Feature, FeatureSet};
-use super::pool::{Entry, Harvest, Lab, Pool, Tier};
+use super::features::{Bit, Effect, Feature, FeatureSet};
+use super::pool::{Entry, Harvest, Lab, Pool, Tier, Trial};
 use super::steer::{Steering, Z3};
 use crate::blocked::blocked;
 use crate::model::Stuck;
+use crate::program::ir::{FileAction, Op};
 use crate::scenario::{Channel, IoFault, IoOperation, Scenario};
 
 const BATCH: usize = 16;
+const FAULT_BASES: usize = 24;
 /// How often one feature is steered at before only chance can find it.
 const MAX_ATTEMPTS: u32 = 8;
 /// Targeted rounds for the coverage that the first pass left open.
@@ -225,29 +227,51 @@ impl<'p> Search<'p> {
         let program = self.lab.program;
         let mut jobs = Vec::new();
         for (at, instruction) in program.own_code().iter().enumerate() {
-            let crate::program::ir::Op::File(op) = &instruction.op else { continue };
+            let Op::File(op) = &instruction.op else { continue };
             let Some(dataset) = program.files[op.file].dataset.map(|dataset| &program.datasets[dataset]) else {
                 continue;
             };
             let Channel::File(file) = &dataset.channel else { continue };
             let operations: &[_] = match op.action {
-                crate::program::ir::FileAction::Open(_) if dataset.is_input => &[Find, Open],
-                crate::program::ir::FileAction::Open(_) => &[Open],
-                crate::program::ir::FileAction::Close { .. } => &[Close],
-                crate::program::ir::FileAction::Read { .. } => &[Read],
-                _ => &[Write],
+                FileAction::Open(_) if dataset.is_input => &[Find, Open],
+                FileAction::Open(_) => &[Open],
+                FileAction::Close { .. } => &[Close],
+                FileAction::Read { .. } | FileAction::Start { .. } => &[Read],
+                FileAction::Write { .. } | FileAction::Rewrite { .. } | FileAction::Delete => &[Write],
+                _ => &[],
             };
-            let reached = self.lab.sites.bit(Feature::At(at, super::features::Effect::Ran));
-            let bases =
-                self.pool.entries.iter().filter(|entry| entry.is_primary && entry.trial.found.has(reached)).take(8);
-            for (base, &operation) in bases.flat_map(|base| operations.iter().map(move |operation| (base, operation))) {
-                jobs.push(Scenario {
-                    fault: Some(IoFault { file: file.clone(), operation }),
-                    ..base.trial.scenario.clone()
-                });
+            jobs.extend(operations.iter().map(|&operation| (at, IoFault { file: file.clone(), operation })));
+        }
+        let found = self.each(jobs, |shared, (at, fault), _| {
+            let (lab, mut work) = (shared.lab, 0);
+            let reached = lab.sites.bit(Feature::At(at, Effect::Ran));
+            let is_base = |entry: &&Entry| {
+                entry.is_primary
+                    && entry.tier < Tier::Faulted
+                    && entry.trial.found.has(reached)
+                    && entry.trial.steps < 20_000
+            };
+            let mut trials = Vec::new();
+            // A fault strikes from the first operation of its kind on, so a base must come here before it comes to another.
+            for base in shared.pool.entries.iter().filter(is_base).take(FAULT_BASES) {
+                let scenario = Scenario { fault: Some(fault.clone()), ..base.trial.scenario.clone() };
+                let trial = lab.trial(scenario, &mut work).filter(|trial| trial.found.has(reached));
+                let is_new =
+                    |trial: &Trial| shared.pool.seen.missing(&trial.found).any(|bit| lab.sites.is_coverage(bit));
+                trials.extend(trial.filter(|trial| trials.len() < 2 || is_new(trial)));
+            }
+            (trials, work)
+        });
+        for (trials, work) in found {
+            self.pool.work += work;
+            for (index, trial) in trials.into_iter().enumerate() {
+                let is_new = self.pool.seen.missing(&trial.found).any(|bit| self.lab.sites.is_coverage(bit));
+                // The first two are kept anyway, for the mutants of the code that handles the fault.
+                if is_new || index < 2 {
+                    self.pool.add(trial, Tier::Faulted, is_new);
+                }
             }
         }
-        self.consider_all(jobs);
     }
 
     /// Adds, for each file, a fault on which the COBOL fails even without a handler: a Java that swallows it must show.

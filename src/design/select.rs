@@ -39,7 +39,10 @@ impl Search<'_> {
                 let trial = &entries[index].trial;
                 let new = covered
                     .missing(&trial.found)
-                    .filter(|&bit| tier == Tier::Regular || self.lab.sites.is_coverage(bit))
+                    .filter(|&bit| {
+                        tier == Tier::Regular && !self.lab.sites.is_stepping_stone(bit)
+                            || self.lab.sites.is_coverage(bit)
+                    })
                     .count();
                 (new * 10_000).div_ceil(trial.scenario.record_count() + 20)
             };
@@ -81,7 +84,8 @@ impl Search<'_> {
         let mut packs: Vec<(usize, Vec<super::features::Bit>, Vec<usize>)> = Vec::new();
         for &index in chosen {
             let (trial, tier) = (self.pool.entries[index].trial.clone(), self.pool.entries[index].tier);
-            let needed: Vec<_> = covered.missing(&trial.found).collect();
+            let needed: Vec<_> =
+                covered.missing(&trial.found).filter(|&bit| !self.lab.sites.is_stepping_stone(bit)).collect();
             covered.add_all(&trial.found);
             let kills: Vec<_> = (0..mutants.len()).filter(|&mutant| killers[mutant] == Some(index)).collect();
             let is_open = |pack: usize| {

@@ -137,6 +137,12 @@ impl Results {
                 || goal.subject == Subject::FileStatus
                 || !matches!(goal.status, Status::Impossible(_))
         });
+        let shows_under_fault = |mutant: &Mutant| {
+            let reached = sites.bit(Feature::At(mutant.patch.at, Effect::Ran));
+            let mut faulted =
+                entries.iter().filter(|entry| entry.tier == Tier::Faulted && entry.trial.found.has(reached));
+            faulted.any(|entry| search.lab.differs(&entry.trial, &mutant.patch, &mut 0))
+        };
         let mutants = self.mutants.into_iter().zip(&self.killers).map(|(mutant, killer)| {
             let any_in = |set: &FeatureSet| mutant.triggers.iter().any(|&trigger| set.has(sites.bit(trigger)));
             let status = match killer.and_then(|killer| case_of.get(&killer)) {
@@ -148,9 +154,11 @@ impl Results {
                     ));
                     Status::Met(case)
                 }
-                None if any_in(&search.pool.seen) && !any_in(&self.before_faults) => Status::Impossible(
-                    "it shows only under an injected I/O fault, where outputs are not compared".into(),
-                ),
+                None if any_in(&search.pool.seen) && !any_in(&self.before_faults) || shows_under_fault(&mutant) => {
+                    Status::Impossible(
+                        "it shows only under an injected I/O fault, where outputs are not compared".into(),
+                    )
+                }
                 None => unmet(&mutant.triggers, mutant.patch.at),
             };
             (mutant, status)

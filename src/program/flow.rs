@@ -262,6 +262,8 @@ fn effective_layout(program: &Program, dataset: usize) -> Layout {
                 .map(|id| (copy.origin.range.clone(), id)),
         );
     }
+    views.sort_by_key(|(range, id)| (*id, range.start, range.end));
+    views.dedup();
     let files = program.files.iter().filter(|file| file.dataset == Some(dataset));
     let mut records: Vec<_> = files.flat_map(|file| file.records.clone()).collect();
     let is_file = !records.is_empty();
@@ -269,19 +271,21 @@ fn effective_layout(program: &Program, dataset: usize) -> Layout {
     records.extend(areas.iter().filter(|_| !is_file).map(|area| area.item));
     let described = |id: ItemId, offset: usize| -> Vec<Layout> {
         let is_own_record = records.contains(&id);
-        let is_plain = tree.subtree(id).all(|part| matches!(tree[part].format, Format::Group | Format::Text { .. }));
-        // What the FD says stands, unless it is only a few pieces of text.
+        // A field that is copied to the start of a longer group does not have that group's structure.
         let fits = |(range, view): &&(Range<usize>, ItemId)| {
-            // A field that is copied to the start of a longer group does not have that group's structure.
             let is_filled = range.len() == tree[id].length && tree[*view].length == range.len();
             let covers = if is_own_record { range.len() <= tree[id].length } else { is_filled };
-            range.start == offset
-                && covers
-                && tree.subtree(*view).len() > tree.subtree(id).len()
-                && !records.contains(&tree[*view].root)
+            range.start == offset && covers && !records.contains(&tree[*view].root)
         };
-        let fitting = views.iter().filter(|_| is_plain).filter(fits);
-        fitting.map(|(_, view)| Layout::of_item(tree, *view, offset, &|_, _| Vec::new())).collect()
+        let plain = |item: ItemId| Layout::of_item(tree, item, offset, &|_, _| Vec::new());
+        let mut fitting: Vec<_> =
+            views.iter().filter(fits).map(|(range, view)| plain(*view).within(0..range.end)).collect();
+        if !fitting.is_empty() {
+            // What the FD says stands, unless a view only adds detail to it.
+            let own = plain(id);
+            fitting.retain(|view| view.refines(&own));
+        }
+        fitting.iter().filter(|view| !fitting.iter().any(|other| other.refines(view))).cloned().collect()
     };
     let alternatives = records.iter().flat_map(|&record| match described(record, 0) {
         views if views.is_empty() => vec![Layout::of_item(tree, record, 0, &described)],

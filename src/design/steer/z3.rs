@@ -46,6 +46,7 @@ impl Z3 {
                 }
             }
         }
+        tracing::debug!(answer = lines.first(), terms = problem.nodes.len(), "asked Z3");
         self.child = Some(child);
         let Some((_, values)) = lines.split_first().filter(|(verdict, _)| verdict.trim() == "sat") else {
             return Ok(None);
