@@ -64,6 +64,8 @@ pub enum Side {
     /// Different only in leading spaces; for a class, a text with a space.
     OtherSpacing,
     Blank,
+    /// An operand has lost its high digits since it was last set.
+    AfterOverflow = FIRST_STEPPING_STONE as isize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -113,6 +115,8 @@ pub struct Sites {
     watches_text: Vec<bool>,
     /// For each check, the instructions that compute its operands.
     computed_by: Vec<Vec<usize>>,
+    /// For each instruction, those whose results it replaces with a constant.
+    resets: Vec<Vec<usize>>,
     starts_window: Vec<bool>,
     ebcdic: CodePage,
 }
@@ -143,6 +147,13 @@ impl Sites {
             let items = operands().flat_map(Value::places).map(|place| place.item);
             computed_by[check.id] = items.filter_map(|item| writers.get(&item)).flatten().copied().collect();
         }
+        let replaced = |instruction: &crate::program::ir::Instruction| match &instruction.op {
+            Op::Move { source: Value::Constant(_), target } | Op::Initialize { target, .. } => {
+                program.tree.subtree(target.item).filter_map(|item| writers.get(&item)).flatten().copied().collect()
+            }
+            _ => Vec::new(),
+        };
+        let resets = program.code.iter().map(replaced).collect();
         let is_read_in_order =
             |dataset| program.files.iter().all(|file| file.dataset != Some(dataset) || file.is_sequential_access());
         let starts_window = (0..program.datasets.len()).map(is_read_in_order).collect();
@@ -154,6 +165,7 @@ impl Sites {
             count,
             watches_text,
             computed_by,
+            resets,
             starts_window,
             ebcdic: invert(CP037),
         }
@@ -180,6 +192,15 @@ impl Sites {
         site >= self.first_condition
             || site >= self.first_outcome && bit.mask == 1
             || site < self.first_check && bit.mask == 1
+    }
+
+    pub fn computed_by(&self, check: usize) -> &[usize] {
+        &self.computed_by[check]
+    }
+
+    /// Whether the bit is about the way that a run takes, and not about a value.
+    pub fn shows_progress(&self, bit: Bit) -> bool {
+        bit.site as usize >= self.first_outcome || self.is_stepping_stone(bit)
     }
 
     /// Whether the bit only leads the search, and is not worth a scenario of its own.
@@ -330,11 +351,13 @@ pub struct Recorder<'a> {
     set: FeatureSet,
     window: Window,
     windows: Vec<Window>,
+    /// The instructions whose results have overflowed and not been set anew.
+    overflowed: Vec<usize>,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(sites: &'a Sites) -> Self {
-        Self { sites, set: sites.none(), window: Window::default(), windows: Vec::new() }
+        Self { sites, set: sites.none(), window: Window::default(), windows: Vec::new(), overflowed: Vec::new() }
     }
 
     pub fn finish(mut self) -> Found {
@@ -386,6 +409,9 @@ impl Observer for Recorder<'_> {
     #[inline]
     fn executing(&mut self, at: usize) {
         self.set.0[at] |= 1;
+        if !self.overflowed.is_empty() {
+            self.overflowed.retain(|computed| !self.sites.resets[at].contains(computed));
+        }
     }
 
     #[inline]
@@ -409,14 +435,11 @@ impl Observer for Recorder<'_> {
         if let Some(distance @ 2..=9) = gap.mantissa().map(i128::saturating_abs) {
             self.set.0[self.sites.first_check + check.id] |= 1 << (FIRST_STEPPING_STONE + distance as u32);
         }
-        if order.is_eq() {
-            let overflow = 1 << Effect::TooLarge as u32 | 1 << Effect::TooSmall as u32;
-            self.side(
-                check,
-                Side::EqualAfterOverflow,
-                self.sites.computed_by[check.id].iter().any(|&at| self.set.0[at] & overflow != 0),
-            );
-        } else if left.value.is_negative() {
+        if self.overflowed.iter().any(|at| self.sites.computed_by[check.id].contains(at)) {
+            self.side(check, Side::AfterOverflow, true);
+            self.side(check, Side::EqualAfterOverflow, order.is_eq());
+        }
+        if left.value.is_negative() {
             self.side(check, Side::FarBelowZero, order.is_lt() && left.value.abs() > right.value.abs());
         }
     }
@@ -492,6 +515,9 @@ impl Observer for Recorder<'_> {
             Some(Ordering::Equal) => {
                 self.effect(at, if magnitude % 2 == 0 { Effect::TieAtEven } else { Effect::TieAtOdd }, true)
             }
+        }
+        if magnitude > max && !self.overflowed.contains(&at) {
+            self.overflowed.push(at);
         }
         if negative || magnitude == 0 || magnitude > max {
             self.notable(at * 3 + if magnitude > max { 2 } else { usize::from(negative) });

@@ -1,14 +1,13 @@
 //! Hunting mutants: finding, for each, a scenario in which its mistake reaches the outcome.
 
-use rand::Rng;
-use rand::seq::IndexedRandom;
-
 use super::Random;
-use super::features::{Effect, Feature};
-use super::mutants::Mutant;
+use super::climb::Climb;
+use super::mutants::{Mutant, MutantKind};
 use super::pool::{Tier, Trial};
 use super::search::{Search, Shared};
 use super::steer::Steering;
+
+const SCATTERED_VALUES: usize = 40;
 
 /// How a hunt for one mutant ended.
 enum Catch {
@@ -49,6 +48,58 @@ impl Search<'_> {
         });
     }
 
+    /// Binary floating point goes wrong on only some of the exact halves, and on which depends on how the formula is
+    /// written. So each statement that could use it gets a scenario with many. Gives those entries.
+    pub fn scatter_exact_values(&mut self, mutants: &[Mutant], killers: &mut [Option<usize>]) -> Vec<usize> {
+        let floating: Vec<_> =
+            (0..mutants.len()).filter(|&index| mutants[index].kind == MutantKind::FloatingArithmetic).collect();
+        let at = |index: usize| mutants[index].patch.at;
+        // A run that kills a mutant of the same statement's rounding lets its last digit reach an output.
+        let base = |first: usize| {
+            let same_statement = (0..mutants.len())
+                .filter(|&other| at(other) == at(first) && mutants[other].kind == MutantKind::ExcessDecimals);
+            same_statement
+                .filter_map(|other| killers[other])
+                .map(|entry| self.pool.entries[entry].trial.clone())
+                .min_by_key(|trial| trial.steps)
+        };
+        let jobs = floating
+            .chunk_by(|&one, &other| at(one) == at(other))
+            .filter_map(|group| Some((group, base(group[0])?)))
+            .collect();
+        let found = self.each(jobs, |shared, (group, base), random| {
+            let (lab, mut work) = (shared.lab, 0);
+            let trials = if base.scenario.record_count() <= 12 {
+                shared.scattered(&base, &mutants[group[0]], &mut work, random)
+            } else {
+                Vec::new()
+            };
+            let killing: Vec<_> = group
+                .iter()
+                .map(|&index| {
+                    (index, trials.iter().position(|trial| lab.kills(trial, &mutants[index].patch, &mut work)))
+                })
+                .collect();
+            let all = trials
+                .iter()
+                .map(|trial| trial.scenario.clone())
+                .reduce(|all, next| lab.domain.joined(&all, &next, true));
+            let all =
+                all.and_then(|all| lab.trial(all, &mut work)).filter(|all| lab.tier(&all.scenario) == Tier::Regular);
+            (killing, trials.into_iter().map(Some).collect::<Vec<_>>(), all, work)
+        });
+        let mut entries = Vec::new();
+        for (killing, mut trials, all, work) in found {
+            self.pool.work += work;
+            for (mutant, trial) in killing {
+                let trial = trial.filter(|_| killers[mutant].is_none()).and_then(|trial| trials[trial].take());
+                killers[mutant] = trial.map(|trial| self.pool.add(trial, Tier::Regular, false)).or(killers[mutant]);
+            }
+            entries.extend(all.map(|all| self.pool.add(all, Tier::Regular, false)));
+        }
+        entries
+    }
+
     fn hunt(
         &mut self,
         mutants: &[Mutant],
@@ -82,79 +133,27 @@ impl Shared<'_> {
 
     /// First makes the mistake happen, then varies what follows until it shows.
     fn attack(&self, mutant: &Mutant, budget: u64, work: &mut u64, random: &mut Random) -> Option<Trial> {
-        let lab = self.lab;
-        let reached = lab.sites.bit(Feature::At(mutant.patch.at, Effect::Ran));
-        let near: Vec<_> = self
-            .pool
-            .entries
-            .iter()
-            .filter(|entry| entry.tier == Tier::Regular && entry.trial.found.has(reached))
-            .map(|entry| &entry.trial)
-            .collect();
-        let mut triggered: Vec<_> =
-            near.iter().filter(|trial| self.triggers(trial, mutant)).map(|&trial| trial.clone()).collect();
-        while *work < budget {
-            let bases = if triggered.is_empty() || random.random_ratio(1, 3) {
-                near.choose_multiple(random, 2).copied().collect()
-            } else {
-                triggered.choose_multiple(random, 2).collect::<Vec<_>>()
-            };
-            let base = bases.into_iter().min_by_key(|trial| trial.steps)?.clone();
-            let other = &self.pick(random)?.trial.scenario;
-            let candidates = match random.random_range(0..4) {
-                0 | 1 if self.triggers(&base, mutant) => {
-                    (0..4).map(|_| lab.domain.vary(&base.scenario, other, random)).collect()
-                }
-                choice => {
-                    let mut start = if choice == 2 {
-                        lab.domain.vary(&base.scenario, other, random)
-                    } else {
-                        base.scenario.clone()
-                    };
-                    lab.domain.settle(&mut start);
-                    steered(
-                        &mut Steering::new(&lab.domain, &start, lab.step_limit(&start)),
-                        mutant,
-                        choice == 3 && self.triggers(&base, mutant),
-                        work,
-                        random,
-                    )
-                }
-            };
-            *work += 50;
-            for trial in candidates.into_iter().filter_map(|scenario| lab.trial(scenario, work)).collect::<Vec<_>>() {
-                if !self.triggers(&trial, mutant) || lab.tier(&trial.scenario) != Tier::Regular {
-                    continue;
-                }
-                if lab.kills(&trial, &mutant.patch, work) {
-                    return Some(lab.smallest(trial, work, |smaller, work| lab.kills(smaller, &mutant.patch, work)));
-                }
-                triggered.push(trial.into());
-            }
-        }
-        None
+        let kills = |trial: &Trial, work: &mut u64| self.lab.kills(trial, &mutant.patch, work);
+        let killer = Climb::new(self, mutant.patch.at, &mutant.triggers, &mutant.triggers, random)
+            .run(budget, work, random, kills)?;
+        Some(self.lab.smallest(killer, work, kills))
     }
-}
 
-/// Scenarios that aim at the mutant's trigger or, with `flips`, take another way at some check.
-fn steered(
-    steering: &mut Steering,
-    mutant: &Mutant,
-    flips: bool,
-    work: &mut u64,
-    random: &mut Random,
-) -> Vec<crate::scenario::Scenario> {
-    let events = steering.representative_events(random);
-    let aims: Vec<_> = match flips {
-        true => events.iter().filter_map(|&event| Some((event, steering.opposite(event, random)?))).collect(),
-        false => events
+    /// Runs with many different values that trigger a mutant, each on the way that `base` takes.
+    fn scattered(&self, base: &Trial, mutant: &Mutant, work: &mut u64, random: &mut Random) -> Vec<Trial> {
+        let mut steering = Steering::new(&self.lab.domain, &base.scenario, base.steps + 1);
+        steering.scatters = true;
+        let aims_at = |event: &usize| steering.features(*event).contains(&mutant.triggers[0]);
+        let Some(event) = (0..steering.trace.events.len()).rfind(aims_at) else { return Vec::new() };
+        let scenarios: Vec<_> = mutant
+            .triggers
             .iter()
-            .flat_map(|&event| steering.features(event).into_iter().map(move |feature| (event, feature)))
-            .filter(|(_, feature)| mutant.triggers.contains(feature))
-            .collect(),
-    };
-    let chosen: Vec<_> = aims.choose_multiple(random, if flips { 6 } else { 2 }).copied().collect();
-    let scenarios = chosen.into_iter().flat_map(|(event, feature)| steering.toward(event, feature, random)).collect();
-    *work += steering.work;
-    scenarios
+            .cycle()
+            .take(SCATTERED_VALUES)
+            .flat_map(|&trigger| steering.toward(event, trigger, random))
+            .collect();
+        *work += steering.work;
+        let trials = scenarios.into_iter().filter_map(|scenario| self.lab.trial(scenario, work));
+        trials.filter(|trial| self.triggers(trial, mutant) && self.lab.tier(&trial.scenario) == Tier::Regular).collect()
+    }
 }

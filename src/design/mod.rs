@@ -1,5 +1,6 @@
 //! The designer: from a program to scenarios that exercise its logic, with an account of what they achieve.
 
+mod climb;
 mod domain;
 mod features;
 mod goals;
@@ -62,7 +63,7 @@ impl Budget {
     fn new(effort: Effort, program: &Program) -> Self {
         let (factor, max_records, queries, variety) = match effort {
             Effort::Quick => (1, 300, 4, 8),
-            Effort::Normal => (4, 3000, 16, 32),
+            Effort::Normal => (5, 3000, 10, 32),
             Effort::Deep => (40, 30_000, 300, 300),
         };
         let size = program.code.len() as u64;
@@ -87,10 +88,7 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
         let (kept, work, killed) = (search.pool.entries.len(), search.pool.work, killers.iter().flatten().count());
         debug!(stage, kept, work, killed, open = goals.iter().filter(|goal| search.is_wanted(goal.feature)).count());
     };
-    let coverage: Vec<_> = goals.iter().filter(|goal| goal.subject.is_coverage()).map(|goal| goal.feature).collect();
-    let open = |search: &Search| -> Vec<Feature> {
-        coverage.iter().copied().filter(|&feature| search.is_wanted(feature)).collect()
-    };
+    let coverage: Vec<_> = goals.iter().filter(|goal| goal.subject.is_coverage()).collect();
     log("proofs", &search, &killers);
 
     let named = search.begin(&options.given)?;
@@ -103,16 +101,20 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     for _ in 0..3 {
         let first = std::mem::replace(&mut grown, search.pool.entries.len());
         search.grow(first, budget.max_records, budget.unit);
+        search.follow_overflows();
         search.explore(budget.unit);
         log("grow", &search, &killers);
     }
-    let boundaries = goals.iter().filter(|goal| goal.subject == Subject::Boundary && search.is_wanted(goal.feature));
-    let mut hard: Vec<_> = boundaries.map(|goal| goal.feature).filter(|feature| feature.is_exact()).collect();
+    let open = || goals.iter().filter(|goal| search.is_wanted(goal.feature));
+    let blocking = open().filter(|goal| goal.subject.is_coverage()).flat_map(|goal| search.missing_sides(goal.at));
+    let mut hard: Vec<_> =
+        blocking.chain(open().map(|goal| goal.feature).filter(|feature| feature.is_exact())).collect();
     hard.sort_by_key(|feature| matches!(feature, Feature::At(..)));
+    hard.dedup();
     search.ask_z3(&hard, budget.queries)?;
     log("z3", &search, &killers);
 
-    let before_faults = search.supplement(&open, budget.unit, budget.max_records);
+    let before_faults = search.supplement(&coverage, budget.unit, budget.max_records);
     search.try_kept(&mutants, &mut killers, 0, budget.unit * 3);
     log("try kept", &search, &killers);
     for share in [2, 3] {
@@ -121,8 +123,10 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
         search.try_kept(&mutants, &mut killers, first, budget.unit / 2);
         log("attack", &search, &killers);
     }
+    let scattered = search.scatter_exact_values(&mutants, &mut killers);
     let required: Vec<_> = named.iter().map(|(entry, _)| *entry).collect();
     let mut chosen = search.select(&required, &mutants, &mut killers, budget.variety);
+    chosen.extend(scattered);
     search.supply_field_values(&mut chosen);
     log("field values", &search, &killers);
     let checklist = Checklist::new(program, hina, budget.max_records);

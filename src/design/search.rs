@@ -12,11 +12,14 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::Random;
-use super::features::{Bit, Effect, Feature, FeatureSet};
+use super::climb::Climb;
+use super::features::{Bit, Effect, Feature, FeatureSet, Side};
+use super::goals::Goal;
 use super::pool::{Entry, Harvest, Lab, Pool, Tier, Trial};
 use super::steer::{Steering, Z3};
 use crate::blocked::blocked;
 use crate::model::Stuck;
+use crate::program::Program;
 use crate::program::ir::{FileAction, Op};
 use crate::scenario::{Channel, IoFault, IoOperation, Scenario};
 
@@ -136,7 +139,7 @@ impl<'p> Search<'p> {
 
     /// Goes after the coverage that is still open: with irregular bytes, with I/O faults, and with more work while that helps.
     /// Gives the features that were seen without a fault.
-    pub fn supplement(&mut self, open: &dyn Fn(&Self) -> Vec<Feature>, work: u64, max_records: usize) -> FeatureSet {
+    pub fn supplement(&mut self, goals: &[&Goal], work: u64, max_records: usize) -> FeatureSet {
         let asked_for = self.pool.tier;
         let reached_by_faults = {
             let kept = (self.pool.entries.len(), self.pool.seen.clone());
@@ -144,29 +147,91 @@ impl<'p> Search<'p> {
             self.pool.entries.truncate(kept.0);
             std::mem::replace(&mut self.pool.seen, kept.1)
         };
-        let left = |search: &Self| {
-            open(search).into_iter().filter(|&feature| !reached_by_faults.has(search.lab.sites.bit(feature))).count()
+        let left = |search: &Self| -> Vec<&Goal> {
+            let is_left = |goal: &&Goal| {
+                search.is_wanted(goal.feature) && !reached_by_faults.has(search.lab.sites.bit(goal.feature))
+            };
+            goals.iter().copied().filter(is_left).collect()
         };
         self.pool.tier = asked_for;
         for round in 0..MAX_SUPPLEMENTS {
             let (before, first) = (left(self), self.pool.entries.len());
-            if before == 0 {
+            if before.is_empty() {
                 break;
             }
             self.attempts.clear();
-            self.explore(work * 2);
-            self.grow(if round == 0 { 0 } else { first }, max_records, work);
-            self.explore(work);
-            if left(self) == before {
+            self.pursue(&before, work * 3);
+            if self.pool.entries.len() > first || round == 0 {
+                self.explore(work);
+                self.grow(first, max_records, work);
+            }
+            if left(self).len() == before.len() && round > 0 {
                 break;
             }
         }
-        if left(self) > 0 {
+        if !left(self).is_empty() {
             self.allow_irregular(work);
         }
         let before_faults = self.pool.seen.clone();
         self.inject_faults();
         before_faults
+    }
+
+    /// The plain sides that the checks of an instruction have not had yet.
+    pub fn missing_sides(&self, at: usize) -> Vec<Feature> {
+        sides(self.lab.program, at).into_iter().filter(|&side| self.is_wanted(side)).collect()
+    }
+
+    /// Searches near each goal whose statement is reached.
+    fn pursue(&mut self, goals: &[&Goal], work: u64) {
+        let is_reached = |goal: &&Goal| self.pool.seen.has(self.lab.sites.bit(Feature::At(goal.at, Effect::Ran)));
+        let reached: Vec<_> = goals.iter().copied().filter(is_reached).collect();
+        let budget = work / reached.len().max(2) as u64;
+        self.batch(reached, |shared, goal, harvest, random| {
+            let (aims, bit) = (sides(shared.lab.program, goal.at), shared.lab.sites.bit(goal.feature));
+            let mut climb = Climb::new(shared, goal.at, &aims, &[], random);
+            harvest.trials.extend(climb.run(budget, &mut harvest.work, random, |trial, _| trial.found.has(bit)));
+        });
+    }
+
+    /// Lets records that test a total follow records that make it overflow, as a trailer follows its batch.
+    pub fn follow_overflows(&mut self) {
+        let (sites, mut scenarios) = (&self.lab.sites, Vec::new());
+        for check in (0..self.lab.program.checks.len())
+            .filter(|&check| self.is_wanted(Feature::Check(check, Side::EqualAfterOverflow)))
+        {
+            let smallest = |wanted: &dyn Fn(&Trial) -> bool, count| {
+                let mut found: Vec<_> = self
+                    .pool
+                    .entries
+                    .iter()
+                    .filter(|entry| entry.tier == Tier::Regular && wanted(&entry.trial))
+                    .map(|entry| &entry.trial)
+                    .collect();
+                found.sort_by_key(|trial| trial.steps);
+                found.into_iter().take(count).map(|trial| &trial.scenario).collect::<Vec<_>>()
+            };
+            let overflows = |trial: &Trial| {
+                sites.computed_by(check).iter().any(|&at| trial.found.has(sites.bit(Feature::At(at, Effect::TooLarge))))
+            };
+            let tests = smallest(&|trial| trial.found.touches(sites.bit(Feature::Check(check, Side::Equal))), 2);
+            for (first, second) in
+                smallest(&overflows, 1).into_iter().flat_map(|first| tests.iter().map(move |&second| (first, second)))
+            {
+                let mut last_records = second.clone();
+                last_records
+                    .inputs
+                    .values_mut()
+                    .for_each(|records| drop(records.drain(..records.len().saturating_sub(1))));
+                let joined = self.lab.domain.joined(first, &last_records, true);
+                // What opens a batch may have been shrunk away from the records that overflow.
+                let mut opening = second.clone();
+                opening.inputs.values_mut().for_each(|records| drop(records.pop()));
+                scenarios.extend([self.lab.domain.joined(&opening, &joined, true), joined]);
+            }
+        }
+        scenarios.retain(|scenario| scenario.record_count() < 400);
+        self.consider_all(scenarios);
     }
 
     /// Alternates steering and variation until the work is spent.
@@ -305,9 +370,11 @@ impl<'p> Search<'p> {
             };
             let mut bases: Vec<_> = self.pool.entries.iter().filter(is_near).map(|entry| entry.trial.clone()).collect();
             bases.sort_by_key(|trial| trial.steps);
-            for base in
-                bases.first().into_iter().chain(bases.get(1..).and_then(|others| others.choose(&mut self.random)))
-            {
+            let second = bases
+                .get(1..)
+                .filter(|_| matches!(feature, Feature::Check(..)))
+                .and_then(|others| others.choose(&mut self.random));
+            for base in bases.first().into_iter().chain(second) {
                 if queries == 0 || !self.is_wanted(feature) {
                     break;
                 }
@@ -325,6 +392,13 @@ impl<'p> Search<'p> {
         }
         Ok(())
     }
+}
+
+fn sides(program: &Program, at: usize) -> Vec<Feature> {
+    let checks = program.code[at].op.checks().into_iter();
+    checks
+        .flat_map(|check| [Side::Less, Side::Equal, Side::Greater].map(|side| Feature::Check(check.id, side)))
+        .collect()
 }
 
 /// What a job may look at.
@@ -353,7 +427,10 @@ impl Shared<'_> {
         let is_missing = |feature: Feature| {
             let bit = self.lab.sites.bit(feature);
             let limit = MAX_ATTEMPTS + if is_long { 3 } else { 0 };
-            self.possible.has(bit)
+            let has_overflowed =
+                |check| entry.trial.found.has(self.lab.sites.bit(Feature::Check(check, Side::AfterOverflow)));
+            !matches!(feature, Feature::Check(check, Side::EqualAfterOverflow) if !has_overflowed(check))
+                && self.possible.has(bit)
                 && !self.pool.seen.has(bit)
                 && self.attempts.get(&bit).is_none_or(|&made| made < limit)
         };

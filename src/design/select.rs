@@ -96,17 +96,14 @@ impl Search<'_> {
             };
             let open = packs.iter().enumerate().rev().filter(|(_, pack)| is_open(pack.0)).take(4);
             let merged = open.flat_map(|pack| [(pack, false), (pack, true)]).find_map(
-                |((position, (pack, bits, killed)), in_order)| {
+                |((position, (pack, bits, _)), in_order)| {
                     let joined = self.lab.trial(
                         self.lab.domain.joined(&self.pool.entries[*pack].trial.scenario, &trial.scenario, in_order),
                         &mut 0,
                     )?;
                     let keeps = bits.iter().chain(&needed).all(|&bit| joined.found.has(bit))
                         && self.lab.tier(&joined.scenario) == Tier::Regular
-                        && kills
-                            .iter()
-                            .chain(killed)
-                            .all(|&mutant| self.lab.kills(&joined, &mutants[mutant].patch, &mut 0));
+                        && kills.iter().all(|&mutant| self.lab.kills(&joined, &mutants[mutant].patch, &mut 0));
                     keeps.then_some((position, joined))
                 },
             );
@@ -120,8 +117,18 @@ impl Search<'_> {
                 None => packs.push((index, needed, kills)),
             }
         }
-        packs.iter().for_each(|(entry, _, killed)| killed.iter().for_each(|&mutant| killers[mutant] = Some(*entry)));
-        packs.into_iter().map(|pack| pack.0).collect()
+        let mut packed: Vec<_> = packs.iter().map(|pack| pack.0).collect();
+        // Records that came later may hide a mistake again. Its first killer then stays.
+        for (entry, mutant) in packs.iter().flat_map(|(entry, _, killed)| killed.iter().map(|&mutant| (*entry, mutant)))
+        {
+            match killers[mutant].filter(|&first| first != entry) {
+                Some(_) if self.lab.kills(&self.pool.entries[entry].trial, &mutants[mutant].patch, &mut 0) => {
+                    killers[mutant] = Some(entry)
+                }
+                first => packed.extend(first.filter(|first| !packed.contains(first))),
+            }
+        }
+        packed
     }
 
     fn add_variety(&self, chosen: &mut Vec<usize>, count: usize) {

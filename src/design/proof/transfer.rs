@@ -151,7 +151,8 @@ impl Analysis<'_> {
             |gap| gaps.as_ref().is_none_or(|gaps| gaps.meets(gap, gap) || !matches!(check.test, Test::Numbers(..)));
         let mut sides = match order {
             Ordering::Less => vec![Side::Less, if is_gap(-1) { Side::JustBelow } else { Side::Less }],
-            Ordering::Equal => vec![Side::Equal],
+            Ordering::Equal if self.sites.computed_by(check.id).is_empty() => vec![Side::Equal],
+            Ordering::Equal => vec![Side::Equal, Side::EqualAfterOverflow],
             Ordering::Greater => vec![Side::Greater, if is_gap(1) { Side::JustAbove } else { Side::Greater }],
         };
         match (&check.test, order) {

@@ -70,6 +70,8 @@ pub struct Steering<'a> {
     path: Vec<(usize, Constraint)>,
     /// Scenarios that come as near to an overflow as their few records allow.
     pub extremes: Vec<(Feature, Scenario)>,
+    /// Whether numbers are solved from random values, and so that the whole run keeps its way.
+    pub scatters: bool,
     pub work: u64,
 }
 
@@ -82,7 +84,7 @@ impl<'a> Steering<'a> {
             .enumerate()
             .filter_map(|(index, event)| Some((index, same_way(event, &trace)?)))
             .collect();
-        Self { domain, scenario, path, extremes: Vec::new(), work: trace.steps * 4 + 100, trace }
+        Self { domain, scenario, path, extremes: Vec::new(), scatters: false, work: trace.steps * 4 + 100, trace }
     }
 
     /// For each place, its last event and sometimes one before it; the latest first.
@@ -194,7 +196,7 @@ impl<'a> Steering<'a> {
     }
 
     fn solved(&mut self, mut problem: Problem, feature: Feature, random: &mut Random) -> Option<Scenario> {
-        let answer = problem.solve(random);
+        let answer = problem.solve(self.scatters, random);
         self.work += problem.work;
         match answer {
             Answer::Solved(assignment) | Answer::Hopeful(assignment) => Some(self.assigned(&assignment)),
@@ -275,12 +277,11 @@ impl<'a> Steering<'a> {
     }
 
     fn with_path(&self, event: usize, goals: &[Constraint]) -> Problem {
-        let before = self.path.partition_point(|&(index, _)| index < event);
-        Problem::new(
-            &self.trace.terms,
-            goals,
-            &self.path[..before].iter().map(|&(_, constraint)| constraint).collect::<Vec<_>>(),
-        )
+        let keeps_all = self.scatters && matches!(self.trace.events[event], Event::Store { .. });
+        let kept = self.path.iter().filter(|&&(index, _)| {
+            index < event || keeps_all && matches!(self.trace.events[index], Event::Numbers { .. })
+        });
+        Problem::new(&self.trace.terms, goals, &kept.map(|&(_, constraint)| constraint).collect::<Vec<_>>())
     }
 
     fn problem(&mut self, event: usize, feature: Feature, random: &mut Random) -> Option<Problem> {

@@ -159,14 +159,15 @@ impl Problem {
         changed.map(|index| (self.variable(index), self.get(index))).collect()
     }
 
-    pub fn solve(&mut self, random: &mut Random) -> Answer {
+    /// With `scatters`, it starts from random values, and so gives another solution each time.
+    pub fn solve(&mut self, scatters: bool, random: &mut Random) -> Answer {
         let all = 0..self.constraints.len();
         let (mut hopeful, mut closest) = (None, Vec::new());
         for attempt in 0..3 {
             let mut order: Vec<_> = (0..self.free.len()).collect();
-            if attempt > 0 {
+            if attempt > 0 || scatters {
                 rand::seq::SliceRandom::shuffle(&mut order[..], random);
-                self.restart(attempt == 1, random);
+                self.restart(attempt == 1 && !scatters, random);
             }
             for &index in order.iter().chain(&order[..if self.goals > 1 { order.len() } else { 0 }]) {
                 let Some(goal) = (0..self.goals).find(|&goal| self.gap(goal) != 0) else { break };

@@ -1,0 +1,150 @@
+//! A search that stays near one place: among the runs that get there, it follows whatever is new for them.
+//!
+//! Coverage of the whole program stops rewarding a run once each branch has been taken somewhere. Counting only the
+//! runs that reach one goal, or trigger one mutant, brings out the combinations that it needs.
+
+use std::sync::Arc;
+
+use rand::Rng;
+use rand::seq::IndexedRandom;
+
+use super::Random;
+use super::features::{Bit, Effect, Feature, FeatureSet};
+use super::pool::{Tier, Trial};
+use super::search::Shared;
+use super::steer::Steering;
+use crate::scenario::Scenario;
+
+const MAX_STARTS: usize = 150;
+const FLIPS: usize = 10;
+const VARIATIONS: usize = 5;
+
+pub struct Climb<'a> {
+    shared: &'a Shared<'a>,
+    reached: Bit,
+    /// What to steer to at the place.
+    aims: &'a [Feature],
+    /// A run must have one of these to count. Without any, it need only get there.
+    needs: Vec<Bit>,
+    seen: FeatureSet,
+    /// Runs that get there, and those among them that count.
+    near: Vec<Arc<Trial>>,
+    counting: Vec<Arc<Trial>>,
+    /// Runs that showed something new and have not been worked on. The last comes first.
+    fresh: Vec<Arc<Trial>>,
+}
+
+impl<'a> Climb<'a> {
+    pub fn new(shared: &'a Shared, at: usize, aims: &'a [Feature], needs: &[Feature], random: &mut Random) -> Self {
+        let sites = &shared.lab.sites;
+        let (reached, needs) =
+            (sites.bit(Feature::At(at, Effect::Ran)), needs.iter().map(|&need| sites.bit(need)).collect());
+        let mut climb = Self {
+            shared,
+            reached,
+            aims,
+            needs,
+            seen: sites.none(),
+            near: Vec::new(),
+            counting: Vec::new(),
+            fresh: Vec::new(),
+        };
+        let regular = shared.pool.entries.iter().filter(|entry| entry.tier == Tier::Regular).map(|entry| &entry.trial);
+        let (counting, others): (Vec<_>, Vec<_>) =
+            regular.filter(|trial| trial.found.has(reached)).partition(|trial| climb.counts(trial));
+        let mut starts: Vec<_> =
+            [counting, others].iter().flat_map(|all| all.choose_multiple(random, MAX_STARTS)).copied().collect();
+        starts.sort_by_key(|trial| trial.steps);
+        starts.into_iter().for_each(|trial| climb.keep(trial.clone()));
+        climb.fresh.truncate(3);
+        climb.fresh.reverse();
+        climb
+    }
+
+    fn counts(&self, trial: &Trial) -> bool {
+        trial.found.has(self.reached) && (self.needs.is_empty() || self.needs.iter().any(|&need| trial.found.has(need)))
+    }
+
+    fn keep(&mut self, trial: Arc<Trial>) {
+        if !self.counts(&trial) {
+            return self.near.extend(trial.found.has(self.reached).then_some(trial));
+        }
+        if self.seen.missing(&trial.found).any(|bit| self.shared.lab.sites.shows_progress(bit)) {
+            self.seen.add_all(&trial.found);
+            self.fresh.push(trial.clone());
+        }
+        self.counting.push(trial);
+    }
+
+    /// Goes on until a run that counts succeeds, or the work is spent.
+    pub fn run(
+        &mut self,
+        budget: u64,
+        work: &mut u64,
+        random: &mut Random,
+        mut succeeds: impl FnMut(&Trial, &mut u64) -> bool,
+    ) -> Option<Trial> {
+        let lab = self.shared.lab;
+        *work += (self.near.len() + self.counting.len()) as u64 * 4;
+        while *work < budget {
+            *work += 50;
+            let mut pending = self.candidates(work, random)?;
+            let mut second_chances = 2;
+            while let Some(scenario) = pending.pop() {
+                let Some(trial) = lab.trial(scenario, work) else { continue };
+                if self.counts(&trial) && succeeds(&trial, work) && lab.tier(&trial.scenario) == Tier::Regular {
+                    return Some(trial);
+                }
+                // A change often has to be made good elsewhere, as a new record is by its trailer's count.
+                if !self.counts(&trial) && second_chances > 0 && random.random_ratio(1, 4) {
+                    second_chances -= 1;
+                    pending.extend(self.steered(&trial.scenario, 3, work, random));
+                }
+                self.keep(trial.into());
+            }
+        }
+        None
+    }
+
+    fn candidates(&mut self, work: &mut u64, random: &mut Random) -> Option<Vec<Scenario>> {
+        let from_near = self.counting.is_empty() || !self.near.is_empty() && random.random_ratio(1, 4);
+        let fresh = (!from_near && random.random_ratio(2, 3)).then(|| self.fresh.pop()).flatten();
+        let any = if from_near { &self.near } else { &self.counting }
+            .choose_multiple(random, 2)
+            .min_by_key(|trial| trial.steps);
+        let base = fresh.or(any.cloned())?;
+        let domain = &self.shared.lab.domain;
+        let varied =
+            |random: &mut Random| Some(domain.vary(&base.scenario, &self.shared.pick(random)?.trial.scenario, random));
+        if from_near || random.random_ratio(1, 4) {
+            let mut start = varied(random).filter(|_| random.random()).unwrap_or_else(|| base.scenario.clone());
+            domain.settle(&mut start);
+            return Some(self.steered(&start, 0, work, random));
+        }
+        let mut candidates = self.steered(&base.scenario, FLIPS, work, random);
+        candidates.extend((0..VARIATIONS).filter_map(|_| varied(random)));
+        Some(candidates)
+    }
+
+    /// Scenarios that aim at the place, and so many that take another way at some check.
+    fn steered(&self, scenario: &Scenario, flips: usize, work: &mut u64, random: &mut Random) -> Vec<Scenario> {
+        let lab = self.shared.lab;
+        let mut steering = Steering::new(&lab.domain, scenario, lab.step_limit(scenario));
+        steering.scatters = random.random();
+        let events = steering.representative_events(random);
+        let aimed =
+            events.iter().flat_map(|&event| steering.features(event).into_iter().map(move |feature| (event, feature)));
+        let aimed: Vec<_> = aimed.filter(|(_, feature)| self.aims.contains(feature)).collect();
+        let flipped: Vec<_> =
+            events.iter().filter_map(|&event| Some((event, steering.opposite(event, random)?))).collect();
+        let chosen: Vec<_> = aimed
+            .choose_multiple(random, if flips == 0 { 3 } else { 1 })
+            .chain(flipped.choose_multiple(random, flips))
+            .copied()
+            .collect();
+        let scenarios =
+            chosen.into_iter().flat_map(|(event, feature)| steering.toward(event, feature, random)).collect();
+        *work += steering.work;
+        scenarios
+    }
+}
