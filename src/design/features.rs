@@ -72,6 +72,8 @@ pub enum Side {
 pub enum Feature {
     At(usize, Effect),
     Check(usize, Side),
+    /// The instruction uses this entry of a table, counted from 0. [`LAST_ENTRY`] is the last of a long table.
+    Entry(usize, u32),
     Outcome(OutcomeId),
     Decisive(ConditionId, bool),
 }
@@ -98,6 +100,8 @@ pub struct Bit {
 /// with three errors to one with none.
 const FIRST_STEPPING_STONE: u32 = 16;
 
+pub const LAST_ENTRY: u32 = u32::BITS - 1;
+
 const WINDOW_WORDS: usize = 8;
 const WINDOW_BITS: usize = WINDOW_WORDS * 64;
 const OUTCOME_BITS: usize = WINDOW_BITS - 96;
@@ -107,6 +111,7 @@ pub type Window = [u64; WINDOW_WORDS];
 
 /// Numbers the places at which features arise.
 pub struct Sites {
+    first_entry: usize,
     first_check: usize,
     first_outcome: usize,
     first_condition: usize,
@@ -118,12 +123,15 @@ pub struct Sites {
     /// For each instruction, those whose results it replaces with a constant.
     resets: Vec<Vec<usize>>,
     starts_window: Vec<bool>,
+    /// For each instruction, whether it is a RETURN from a sort, which starts a window as a READ does.
+    returns: Vec<bool>,
     ebcdic: CodePage,
 }
 
 impl Sites {
     pub fn new(program: &Program) -> Self {
-        let first_check = program.code.len();
+        let first_entry = program.code.len();
+        let first_check = first_entry * 2;
         let first_outcome = first_check + program.checks.len();
         let first_condition = first_outcome + program.outcomes.len();
         let is_input = |value: &Value| value.places().iter().any(|place| !program.flow.origins(place).is_empty());
@@ -135,6 +143,7 @@ impl Sites {
                 Op::Move { source: source @ Value::Place(place), .. } => {
                     watches_text[at] = matches!(place.format, Format::Text { .. }) && is_input(source)
                 }
+                Op::Unstring(unstring) => watches_text[at] = is_input(&unstring.source),
                 Op::Compute(arithmetic) => {
                     arithmetic.targets.iter().for_each(|target| writers.entry(target.place.item).or_default().push(at))
                 }
@@ -157,8 +166,11 @@ impl Sites {
         let is_read_in_order =
             |dataset| program.files.iter().all(|file| file.dataset != Some(dataset) || file.is_sequential_access());
         let starts_window = (0..program.datasets.len()).map(is_read_in_order).collect();
+        let is_return = |op: &Op| matches!(op, Op::File(op) if matches!(op.action, FileAction::Read { .. }) && program.files[op.file].dataset.is_none());
+        let returns = program.code.iter().map(|instruction| is_return(&instruction.op)).collect();
         let count = first_condition + program.conditions.len();
         Self {
+            first_entry,
             first_check,
             first_outcome,
             first_condition,
@@ -167,6 +179,7 @@ impl Sites {
             computed_by,
             resets,
             starts_window,
+            returns,
             ebcdic: invert(CP037),
         }
     }
@@ -175,6 +188,7 @@ impl Sites {
     pub fn bit(&self, feature: Feature) -> Bit {
         let (site, bit) = match feature {
             Feature::At(at, effect) => (at, effect as u32),
+            Feature::Entry(at, entry) => (self.first_entry + at, entry),
             Feature::Check(check, side) => (self.first_check + check, side as u32),
             Feature::Outcome(outcome) => (self.first_outcome + outcome, 0),
             Feature::Decisive(condition, value) => (self.first_condition + condition, u32::from(value)),
@@ -191,7 +205,7 @@ impl Sites {
         let site = bit.site as usize;
         site >= self.first_condition
             || site >= self.first_outcome && bit.mask == 1
-            || site < self.first_check && bit.mask == 1
+            || site < self.first_entry && bit.mask == 1
     }
 
     pub fn computed_by(&self, check: usize) -> &[usize] {
@@ -524,6 +538,19 @@ impl Observer for Recorder<'_> {
         }
     }
 
+    #[inline]
+    fn indexing(&mut self, at: usize, index: &Number, entries: usize) {
+        let index = index.value.to_integer() as usize;
+        let entry = if (1..=LAST_ENTRY as usize).contains(&index) {
+            index as u32 - 1
+        } else if index == entries {
+            LAST_ENTRY
+        } else {
+            return;
+        };
+        self.set.add(self.sites.bit(Feature::Entry(at, entry)));
+    }
+
     fn dividing(&mut self, at: usize, divisor: &Number) {
         self.effect(at, Effect::ZeroDivisor, divisor.value.is_zero());
     }
@@ -570,6 +597,9 @@ impl Observer for Recorder<'_> {
     #[inline]
     fn file_status(&mut self, at: usize, status: u8) {
         self.effect(at, status_effect(status), true);
+        if self.sites.returns[at] {
+            self.end_window();
+        }
     }
 }
 

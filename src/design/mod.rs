@@ -21,7 +21,7 @@ mod trace;
 mod values;
 
 use anyhow::Result;
-use tracing::debug;
+use tracing::{debug, warn};
 
 pub use self::domain::Domain;
 use self::features::Feature;
@@ -68,7 +68,7 @@ impl Budget {
         };
         let size = program.code.len() as u64;
         Self {
-            unit: factor * (size.clamp(60, 400) * 600 + size.saturating_sub(400) * 500),
+            unit: factor * (size.clamp(60, 400) * 600 + size.saturating_sub(400) * 250),
             max_records,
             queries,
             variety,
@@ -79,7 +79,7 @@ impl Budget {
 pub fn design(program: &Program, hina: &Classification, options: &DesignOptions) -> Result<Suite> {
     let budget = Budget::new(options.effort, program);
     let lab = Lab::new(program);
-    let proofs = Proofs::of(program, &lab.sites);
+    let mut proofs = Proofs::of(program, &lab.sites);
     let goals = goals::goals(program, &lab.sites);
     let mutants = mutants::mutants(&lab.domain);
     let mut killers = vec![None; mutants.len()];
@@ -133,6 +133,17 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     let found = search.supply_items(&checklist, &mut chosen);
     search.add_fatal_faults(&mut chosen);
     log("select", &search, &killers);
+    let is_refuted = |goal: &&&Goal| {
+        search.pool.seen.has(search.lab.sites.bit(goal.feature))
+            && !proofs.possible.has(search.lab.sites.bit(goal.feature))
+    };
+    if let Some(goal) = coverage.iter().find(is_refuted) {
+        warn!(
+            goal = goal.description,
+            "a run met a goal that the range analysis ruled out, so none of its proofs is used"
+        );
+        proofs = Proofs::of_reachability(program, &search.lab.sites);
+    }
     let result = suite::Results {
         proofs,
         goals,

@@ -8,7 +8,7 @@ use super::goals::is_loop_control;
 use crate::data::{Decimal, Format, Rounding};
 use crate::model::Patch;
 use crate::program::ir::{
-    Alteration, Arithmetic, Check, Class, Condition, FileAction, Op, Overflow, Place, Target, Test, Value,
+    Alteration, Arithmetic, Check, Class, Condition, FileAction, FileOp, Op, Overflow, Place, Target, Test, Value,
 };
 use crate::program::{DecisionKind, Function, Program};
 use crate::syntax::ast::{InspectMode, Logic, Operator, Relation};
@@ -32,6 +32,7 @@ pub enum MutantKind {
     SignSlip,
     Text,
     ClassTest,
+    SortKey,
 }
 
 #[derive(Debug, Clone)]
@@ -79,6 +80,7 @@ impl Maker<'_> {
         let dropped = match op {
             Op::Branch { decision, logic, otherwise } => return self.branch(*decision, logic, *otherwise),
             _ if is_loop_control(self.program, self.at) || !op.targets(self.program).into_iter().all(is_own) => return,
+            Op::File(file_op) if matches!(file_op.action, FileAction::Sort { .. }) => return self.sorting(file_op),
             Op::Move { target, .. } | Op::Initialize { target, .. } => format!("does not set {}", self.name(target)),
             Op::File(file_op)
                 if matches!(
@@ -420,6 +422,25 @@ impl Maker<'_> {
             ));
         }
         found.into_iter().for_each(|(kind, mistake, effects, op)| self.add(kind, mistake, self.on(effects), op));
+    }
+
+    fn sorting(&mut self, op: &FileOp) {
+        let FileAction::Sort { keys, collation } = &op.action else { return };
+        for (index, (key, _)) in keys.iter().enumerate() {
+            let (mut without, mut reversed) = (keys.clone(), keys.clone());
+            without.remove(index);
+            reversed[index].1 ^= true;
+            for (how, keys) in [("does not sort", without), ("sorts the other way", reversed)] {
+                let action = FileAction::Sort { keys, collation: collation.clone() };
+                let mistake = format!("{how} on {}", self.name(key));
+                self.add(
+                    MutantKind::SortKey,
+                    mistake,
+                    self.on(&[Effect::Ran]),
+                    Op::File(Box::new(FileOp { action, ..op.clone() })),
+                );
+            }
+        }
     }
 
     fn text_verb(&mut self, op: &Op) {

@@ -106,8 +106,11 @@ impl<'p> Search<'p> {
                 run = self.lab.observe(scenario.clone(), &mut self.pool.work).1;
             }
             self.lab.steps_per_record = if run.stuck.is_some() { usual } else { usual.max(run.steps) };
+            // A date that does not exist leaves no trace of where it came from, so it is the input's if there is any.
             let has_input_cause = || {
-                Steering::new(&self.lab.domain, &scenario, run.steps + 1).repaired(&mut self.random.clone()).is_some()
+                let steering = Steering::new(&self.lab.domain, &scenario, run.steps + 1);
+                steering.trace.misread.is_none() && scenario.record_count() > 0
+                    || steering.repaired(&mut self.random.clone()).is_some()
             };
             if let Some(at) = run.doubtful.filter(|_| !has_input_cause()) {
                 self.lab.always_doubtful.insert(at);
@@ -430,7 +433,7 @@ impl Shared<'_> {
             let has_overflowed =
                 |check| entry.trial.found.has(self.lab.sites.bit(Feature::Check(check, Side::AfterOverflow)));
             !matches!(feature, Feature::Check(check, Side::EqualAfterOverflow) if !has_overflowed(check))
-                && self.possible.has(bit)
+                && (self.possible.has(bit) || matches!(feature, Feature::Entry(..)))
                 && !self.pool.seen.has(bit)
                 && self.attempts.get(&bit).is_none_or(|&made| made < limit)
         };

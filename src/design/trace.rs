@@ -42,10 +42,11 @@ pub enum Event {
         value: Symbolic,
         precision: NumberFormat,
     },
-    /// A number that picks a target or a record.
+    /// A number that picks a target, a record, or one of so many entries of a table.
     Selector {
         at: usize,
         value: Symbolic,
+        entries: usize,
     },
     Divisor {
         at: usize,
@@ -169,7 +170,11 @@ impl Observer for Tracer<'_> {
     }
 
     fn selecting(&mut self, at: usize, number: &Number) {
-        self.events.extend(number.symbolic.map(|value| Event::Selector { at, value }));
+        self.events.extend(number.symbolic.map(|value| Event::Selector { at, value, entries: 0 }));
+    }
+
+    fn indexing(&mut self, at: usize, index: &Number, entries: usize) {
+        self.events.extend(index.symbolic.map(|value| Event::Selector { at, value, entries }));
     }
 
     fn dividing(&mut self, at: usize, divisor: &Number) {

@@ -277,8 +277,18 @@ fn awkward_text(mut text: Vec<u8>, tokens: &[Vec<u8>], random: &mut Random) -> V
     text
 }
 
-/// The value that is so many steps after the field's own. Text counts like an odometer, each character within its kind.
+/// The value that is so many steps after the field's own. A date stays one, and text counts like an odometer, each character within its kind.
 pub fn step(record: &mut [u8], field: &Field, steps: i64) {
+    let date = field
+        .format
+        .value(field.bytes(record))
+        .map(|value| value.to_integer())
+        .filter(|date| (19_000_000..21_010_000).contains(date));
+    if let Some(later) =
+        date.filter(|_| steps.abs() > 1).and_then(day_number).and_then(|day| calendar_date(day + steps))
+    {
+        return set_number(record, field, &Decimal::from(later));
+    }
     let Some(bytes) = record.get_mut(field.range()) else { return };
     if let Some((value, precision)) = field.format.value(bytes).zip(field.format.precision()) {
         let mantissa = value.cut(precision.scale.into()).0.mantissa().unwrap_or(0) + i128::from(steps);

@@ -54,6 +54,9 @@ pub trait Observer {
     fn storing(&mut self, at: usize, value: &Number, precision: NumberFormat) {}
     #[inline]
     fn selecting(&mut self, at: usize, value: &Number) {}
+    /// A subscript of a table with so many entries.
+    #[inline]
+    fn indexing(&mut self, at: usize, index: &Number, entries: usize) {}
     #[inline]
     fn dividing(&mut self, at: usize, divisor: &Number) {}
     #[inline]

@@ -64,7 +64,9 @@ impl<O: Observer> Machine<'_, O> {
             address = base.saturating_add(address - self.program.addresses[record]);
         }
         for subscript in &dynamic.subscripts {
-            let index = self.integer(&subscript.index)?;
+            let number = self.number(&subscript.index)?;
+            self.observer.indexing(self.at, &number, subscript.max);
+            let index = number.value.to_integer();
             let count = subscript.counter.as_ref().map(|counter| self.read_number(counter, true)).transpose()?;
             let count = count.map_or(subscript.max as i64, |count| count.value.to_integer());
             if index < 1 || index > count || count > subscript.max as i64 {

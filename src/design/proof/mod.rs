@@ -56,7 +56,13 @@ impl Proofs {
         Analysis::run(program, sites, FxHashMap::default())
     }
 
-    /// The same, for runs in which each instruction is executed at most `times(instruction)` times.
+    /// Rules out only the code that nothing leads to.
+    pub fn of_reachability(program: &Program, sites: &Sites) -> Self {
+        let (reached, (seen_values, additions)) = (reachable(program), Default::default());
+        Self { possible: sites.all_at(program, |at| reached[at]), seen_values, additions, is_complete: false }
+    }
+
+    /// Like [`Self::of`], for runs in which each instruction is executed at most `times(instruction)` times.
     pub fn within_limit(&self, program: &Program, sites: &Sites, times: impl Fn(usize) -> u64) -> Option<Self> {
         let totals = self.totals(program, &times);
         (self.is_complete && !totals.is_empty()).then(|| Analysis::run(program, sites, totals))
@@ -193,18 +199,11 @@ impl<'p> Analysis<'p> {
             work: 0,
         };
         analysis.arrive(program.modules[0].entries[0].start, Vec::new(), analysis.cells.initial());
-        let is_complete = analysis.settle().is_some();
-        let Self { mut possible, seen_values, additions, .. } = analysis;
-        if !is_complete {
-            let reached = reachable(program);
-            possible = sites.all_at(program, |at| reached[at]);
+        if analysis.settle().is_none() {
+            return Proofs::of_reachability(program, sites);
         }
-        Proofs {
-            possible,
-            seen_values: if is_complete { seen_values } else { FxHashMap::default() },
-            additions,
-            is_complete,
-        }
+        let Self { possible, seen_values, additions, .. } = analysis;
+        Proofs { possible, seen_values, additions, is_complete: true }
     }
 
     fn allow(&mut self, feature: Feature) {

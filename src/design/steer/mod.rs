@@ -13,7 +13,7 @@ use self::numbers::{Answer, Assignment, Constraint, Problem};
 pub use self::z3::Z3;
 use super::Random;
 use super::domain::Domain;
-use super::features::{Effect, Feature, Side};
+use super::features::{Effect, Feature, LAST_ENTRY, Side};
 use super::trace::{Event, Trace, Traced};
 use crate::data::{Decimal, Format, NumberFormat, power_of_ten};
 use crate::model::{ByteSource, Symbolic, Term, TermId};
@@ -111,6 +111,9 @@ impl<'a> Steering<'a> {
             }
             Event::Store { at, .. } => STORE_EFFECTS.iter().map(|&effect| Feature::At(at, effect)).collect(),
             Event::Divisor { at, .. } => vec![Feature::At(at, Effect::ZeroDivisor)],
+            Event::Selector { at, entries: entries @ 1.., .. } => {
+                (0..(entries as u32).min(LAST_ENTRY + 1)).map(|entry| Feature::Entry(at, entry)).collect()
+            }
             Event::Selector { at, .. } => match &self.domain.program.code[at].op {
                 Op::Select { decision, .. } => {
                     self.domain.program.decisions[*decision].outcomes.clone().map(Feature::Outcome).collect()
@@ -302,12 +305,14 @@ impl<'a> Steering<'a> {
                 self.store_goals(value, precision, effect)?
             }
             (&Event::Divisor { value, .. }, _) => vec![Constraint::equal(value, 0)],
-            (&Event::Selector { value, .. }, feature) => {
+            (&Event::Selector { value, entries, .. }, feature) => {
                 let program = self.domain.program;
                 let number = match feature {
                     Feature::Outcome(outcome) => {
                         outcome - program.decisions[program.outcomes[outcome].decision].outcomes.start + 1
                     }
+                    Feature::Entry(_, LAST_ENTRY) => entries,
+                    Feature::Entry(_, entry) => entry as usize + 1,
                     _ => random.random_range(1..4),
                 };
                 vec![Constraint::equal(value.term, number as i128 * power_of_ten(value.scale)?)]

@@ -22,6 +22,8 @@ type Status = u8;
 const OK: Status = 0;
 const END_OF_FILE: Status = 10;
 const PERMANENT_ERROR: Status = 30;
+/// What an injected CLOSE fault gives, so that the code for statuses that start with 9 runs too.
+const SYSTEM_ERROR: Status = 90;
 
 #[derive(Clone)]
 struct Stored<'a> {
@@ -257,7 +259,7 @@ impl<'a, O: Observer> Machine<'a, O> {
         }
         self.files.close(file);
         self.files.handles[file].locked = closing == Closing::WithLock;
-        if self.fails(file, IoOperation::Close) { PERMANENT_ERROR } else { OK }
+        if self.fails(file, IoOperation::Close) { SYSTEM_ERROR } else { OK }
     }
 
     fn read(&mut self, op: &FileOp, id: FileId, key: Option<usize>, into: Option<&Place>) -> Step<Status> {

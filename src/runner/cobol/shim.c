@@ -164,7 +164,7 @@ static int fails(cob_file *file, const char *operation, cob_field *status) {
     const char *wanted = getenv("CV_FAULT"), *path = getenv("CV_FAULT_PATH");
     if (!wanted || strcmp(wanted, operation) || !find(file)->path || strcmp(path, find(file)->path)) return 0;
     if (*operation != 'O' && *operation != 'C' && file->open_mode == COB_OPEN_CLOSED) return 0;
-    memcpy(file->file_status, *operation == 'O' ? "37" : "30", 2);
+    memcpy(file->file_status, *operation == 'O' ? "37" : *operation == 'C' ? "90" : "30", 2);
     if (status) memcpy(status->data, file->file_status, 2);
     cob_get_global_ptr()->cob_error_file = file;
     cob_set_exception(COB_EC_I_O_PERMANENT_ERROR);
