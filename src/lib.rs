@@ -26,6 +26,8 @@ pub mod runner;
 
 pub mod design;
 
+pub mod diagnose;
+
 pub mod gate;
 
 pub mod llm;

@@ -3,6 +3,8 @@
 mod analyze;
 mod compare;
 mod doctor;
+mod init;
+mod keep;
 mod layout;
 mod run;
 mod serve;
@@ -38,6 +40,12 @@ enum Command {
     Run(run::RunArgs),
     /// Design inputs and record what the COBOL does with them; needs no Java
     Generate(run::GenerateArgs),
+    /// Run a saved suite or one finding on changed Java; needs no COBOL tools
+    Replay(keep::ReplayArgs),
+    /// Write a saved suite or its findings as JUnit 5 tests
+    Export(keep::ExportArgs),
+    /// Write a first cobol-verify.toml from both sources, and try one scenario
+    Init(init::Args),
     /// Show a program's files, decisions and paths; runs nothing
     Analyze(analyze::Args),
     /// Show the fields of a copybook with their offsets
@@ -78,14 +86,17 @@ struct SourceArgs {
 
 impl SourceArgs {
     fn into_config(self) -> Result<Config> {
-        let mut config = Config::find(self.config.as_deref())?;
+        Config::find(self.config.as_deref()).map(|config| self.applied_to(config))
+    }
+
+    fn applied_to(self, mut config: Config) -> Config {
         let cobol = &mut config.cobol;
         (cobol.src, cobol.encoding) = (self.cobol_src.or(cobol.src.take()), self.encoding.or(cobol.encoding.take()));
         cobol.platform = self.platform.or(cobol.platform);
         cobol.copybooks.splice(..0, self.copybook);
         cobol.libraries.splice(..0, self.cobol_lib);
         config.hina.r#type = self.hina_type.or(config.hina.r#type);
-        Ok(config)
+        config
     }
 }
 
@@ -112,6 +123,9 @@ pub fn main() -> ExitCode {
         match cli.command {
             Command::Run(args) => run::run(args),
             Command::Generate(args) => run::generate(args),
+            Command::Replay(args) => keep::replay(args),
+            Command::Export(args) => keep::export(args),
+            Command::Init(args) => init::run(args),
             Command::Analyze(args) => analyze::run(args),
             Command::Layout(args) => layout::run(args),
             Command::Compare(args) => compare::run(*args),

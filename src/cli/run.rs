@@ -20,6 +20,9 @@ pub struct RunArgs {
     /// A TOML file of the Java's names for fields, with lines such as ACCT-CURR-BAL = "balance"
     #[arg(long, value_name = "FILE")]
     mapping: Option<PathBuf>,
+    /// Also list the Java's lines and branches that no scenario reaches
+    #[arg(long)]
+    jacoco: bool,
     #[command(flatten)]
     common: GenerateArgs,
 }
@@ -60,6 +63,7 @@ impl GenerateArgs {
 pub fn run(args: RunArgs) -> Result<ExitCode> {
     let mut job = args.common.into_job()?;
     job.config.mapping = args.mapping.or(job.config.mapping.take());
+    job.config.java.jacoco |= args.jacoco;
     let source = args.java_src.or(job.config.java.src.take());
     job.config.java.src =
         Some(source.ok_or_else(|| blocked("no Java is named", "name it with --java-src, or use `generate`"))?);
@@ -90,6 +94,9 @@ fn execute(job: &Job) -> ExitCode {
     match report.error {
         Some(_) => eprint!("{report}"),
         None => print(format_args!("{report}\nReport: {}\n", job.out.join("report.html").display())),
+    }
+    if !report.findings.is_empty() {
+        print(format_args!("After a fix: cobol-verify replay {} --findings\n", job.out.display()));
     }
     report.status.exit_code().into()
 }

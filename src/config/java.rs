@@ -51,6 +51,8 @@ pub struct JavaConfig {
     pub time_limit_seconds: Option<f64>,
 
     pub spark: SparkConfig,
+    /// Whether the Java's own coverage is measured.
+    pub jacoco: bool,
     /// JaCoCo's agent and core jars, and ASM's.
     pub jacoco_jars: Vec<PathBuf>,
 }
@@ -88,6 +90,7 @@ impl Default for JavaConfig {
             time_zone: "UTC".into(),
             time_limit_seconds: None,
             spark: SparkConfig::default(),
+            jacoco: false,
             jacoco_jars: ["org.jacoco.agent.jar", "org.jacoco.core.jar", "asm-all.jar"]
                 .map(|jar| Path::new("/usr/share/java").join(jar))
                 .into(),

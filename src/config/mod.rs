@@ -32,6 +32,9 @@ const VERSION: i64 = 1;
 pub struct Config {
     version: Option<i64>,
     pub lang: Language,
+    /// Where it was read from.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
     pub cobol: CobolConfig,
     pub design: DesignConfig,
     pub hina: HinaConfig,
@@ -76,6 +79,7 @@ impl Config {
         let Self { cobol, design, java, mapping, .. } = &mut config;
         let paths = cobol.src.iter_mut().chain(&mut cobol.copybooks).chain(&mut cobol.libraries).chain(mapping);
         stages::resolve_paths(paths.chain(&mut design.scenarios).chain(&mut java.src), path.parent().unwrap_or(folder));
+        config.file = Some(file.clone());
         config.gate.check().map_err(invalid)?;
         config.java.resolve(folder).map_err(invalid)?;
         config.llm.resolve(folder).map_err(invalid)?;

@@ -36,6 +36,31 @@ impl EditMask {
         mask
     }
 
+    /// The masks of the same length that a translation mistakes for this one, each with the mistake and its cure.
+    pub fn slips(&self) -> Vec<(&'static str, &'static str, Self)> {
+        let minus = (
+            "shows a minus sign in place of CR or DB",
+            "End a negative number in the PICTURE's two letters, and any other in two spaces.",
+        );
+        let zero =
+            ("keeps a zero before the decimal point", "Show a space for a zero under Z, even just before the point.");
+        let blank = ("drops the zero before the decimal point", "Always show the digit that the PICTURE has a 9 for.");
+        let plus = ("shows no plus sign", "Show `+` for a number that is not negative.");
+        let swaps: [(_, &[u8], &[u8]); 5] = [
+            (minus, b"C", b"-B"),
+            (minus, b"D", b"-B"),
+            (zero, b"Z.", b"9."),
+            (blank, b"Z9.", b"ZZ."),
+            (plus, b"+", b"-"),
+        ];
+        let slip = |((mistake, fix), old, new): (_, &[u8], &[u8])| {
+            let at = memchr::memmem::rfind(&self.symbols, old).filter(|_| self.floating.is_none())?;
+            let symbols = [&self.symbols[..at], new, &self.symbols[at + old.len()..]].concat();
+            Some((mistake, fix, Self::new(symbols, self.characters, self.blank_when_zero)))
+        };
+        swaps.into_iter().filter_map(slip).collect()
+    }
+
     fn is_digit_position(&self, at: usize) -> bool {
         let symbol = self.symbols[at];
         matches!(symbol, b'9' | b'Z' | b'*')

@@ -23,7 +23,7 @@ mod values;
 use anyhow::Result;
 use tracing::{debug, warn};
 
-pub use self::domain::Domain;
+pub use self::domain::{Domain, Input};
 use self::features::Feature;
 pub use self::goals::{Goal, Status, Subject, describe_outcome};
 pub use self::items::RequiredItem;

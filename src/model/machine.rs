@@ -118,7 +118,11 @@ impl<'a, O: Observer> Machine<'a, O> {
         &self.program.modules[self.module]
     }
 
-    pub fn run(&mut self, patch: Option<&Patch>, step_limit: u64) -> Halt {
+    pub fn add_storage(&mut self, bytes: &[u8]) {
+        self.scratch_start = self.scratch(bytes).end;
+    }
+
+    pub fn run(&mut self, patches: &[&Patch], step_limit: u64) -> Halt {
         let code = &self.program.code;
         loop {
             self.at = self.next;
@@ -129,10 +133,12 @@ impl<'a, O: Observer> Machine<'a, O> {
             }
             self.memory.truncate(self.scratch_start);
             self.observer.executing(self.at);
-            let op = patch.filter(|patch| patch.at == self.at).map_or(&code[self.at].op, |patch| &patch.op);
+            let op =
+                patches.iter().find(|patch| patch.at == self.at).map_or_else(|| &code[self.at].op, |patch| &patch.op);
             if let Err(halt) = self.execute(op) {
                 return *halt;
             }
+            self.observer.executed(&self.memory, self.stdout.len());
         }
     }
 

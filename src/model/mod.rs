@@ -87,8 +87,21 @@ pub fn run<O: Observer>(
     step_limit: u64,
     observer: &mut O,
 ) -> Run {
+    run_patched(program, scenario, patch.as_slice(), &[], step_limit, observer)
+}
+
+/// Patches may lie past the end of the code, and use `storage`, which follows the program's own.
+pub fn run_patched<O: Observer>(
+    program: &Program,
+    scenario: &Scenario,
+    patches: &[&Patch],
+    storage: &[u8],
+    step_limit: u64,
+    observer: &mut O,
+) -> Run {
     let mut machine = machine::Machine::new(program, scenario, observer);
-    let (end, stuck) = match machine.run(patch, step_limit) {
+    machine.add_storage(storage);
+    let (end, stuck) = match machine.run(patches, step_limit) {
         machine::Halt::Exit(code) => (End::Exit(code & 0xFF), None),
         machine::Halt::Abend(message) => (End::Abend(message), None),
         machine::Halt::Stuck(stuck) => {

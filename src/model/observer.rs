@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::operands::Number;
 use super::shadow::Shadow;
 use crate::data::{Format, NumberFormat};
-use crate::program::ir::{Check, FileOp};
+use crate::program::ir::{Check, FileOp, Place};
 use crate::program::{ConditionId, OutcomeId, ParagraphId};
 
 /// Something worth knowing about how a STRING, UNSTRING or INSPECT went.
@@ -28,6 +28,12 @@ pub trait Observer {
     }
     #[inline]
     fn executing(&mut self, at: usize) {}
+    /// The instruction is about to read or write the place.
+    #[inline]
+    fn located(&mut self, place: &Place, bytes: Range<usize>, memory: &[u8]) {}
+    /// `displayed` is the length of standard output.
+    #[inline]
+    fn executed(&mut self, memory: &[u8], displayed: usize) {}
     #[inline]
     fn entered(&mut self, paragraph: ParagraphId) {}
     #[inline]

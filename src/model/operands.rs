@@ -39,20 +39,24 @@ pub struct View {
 impl<O: Observer> Machine<'_, O> {
     #[inline]
     pub fn locate(&mut self, place: &Place) -> Step<Range<usize>> {
-        match &place.dynamic {
-            None => Ok(place.range()),
-            Some(dynamic) => self.locate_dynamic(place, dynamic, false),
-        }
+        self.locate_as(place, false)
     }
 
     /// A receiving group that holds the counter of its own table is taken at its greatest length, unless GnuCOBOL
     /// has to move the items that follow tables.
     #[inline]
     pub fn locate_target(&mut self, place: &Place) -> Step<Range<usize>> {
-        match &place.dynamic {
-            None => Ok(place.range()),
-            Some(dynamic) => self.locate_dynamic(place, dynamic, true),
-        }
+        self.locate_as(place, true)
+    }
+
+    #[inline]
+    fn locate_as(&mut self, place: &Place, is_target: bool) -> Step<Range<usize>> {
+        let bytes = match &place.dynamic {
+            None => place.range(),
+            Some(dynamic) => self.locate_dynamic(place, dynamic, is_target)?,
+        };
+        self.observer.located(place, bytes.clone(), &self.memory);
+        Ok(bytes)
     }
 
     fn locate_dynamic(&mut self, place: &Place, dynamic: &Dynamic, is_target: bool) -> Step<Range<usize>> {

@@ -1,32 +1,37 @@
-//! Runs the suite on the Java, compares it with the reference, and confirms what differs in a cold JVM.
+//! Runs the suite on the Java, and compares it with the reference.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::findings::{Compared, Investigation};
 use super::reference::Run;
-use crate::compare::{self, Comparison, Converting, Difference, FieldCount, Forms, Kind, OutputSpec};
+use crate::blocked::blocked;
+use crate::compare::{self, Comparison, Converting, FieldCount, Forms, OutputSpec};
 use crate::config::{Config, Mapping};
 use crate::data::Schema;
-use crate::design::Case;
+use crate::design::{Case, Suite};
 use crate::encoding::Encoding;
 use crate::program::{Dataset, Program};
-use crate::report::{Finding, OutDir, ScenarioResult, saved};
+use crate::report::{Finding, OutDir, ScenarioResult};
+use crate::runner::cobol::CobolBuild;
 use crate::runner::jvm::{JavaBuild, JavaExecutor, LastRun};
-use crate::scenario::{Channel, End, Executor, Outcome};
+use crate::scenario::{Executor, Outcome, Scenario};
 
 /// After so many scenarios in which the Java does not end, the rest are not run.
 const MAX_TIME_LIMITS: usize = 3;
-/// Each takes a fresh JVM.
-const MAX_CONFIRMATIONS: usize = 6;
+
+/// The Java behind the conversion of its files.
+pub type Java<'a> = Converting<'a, JavaExecutor>;
 
 #[derive(Default)]
 pub struct Actual {
     pub outcome: Outcome,
-    details: LastRun,
+    pub details: LastRun,
     /// The Java was not run, because its formats cannot hold the input.
-    is_unfit: bool,
+    pub is_unfit: bool,
 }
 
 pub struct Verdicts {
@@ -49,11 +54,20 @@ pub fn forms(config: &Config, program: &Program) -> Result<Forms> {
     Forms::new(&config.files, &mapping, &files, Encoding::Standard(super::read_options(config)?.encoding.at_run_time()))
 }
 
-fn run_one(executor: &mut Converting<JavaExecutor>, case: &Case) -> Result<Actual> {
-    match executor.execute(&case.scenario) {
+pub fn source(config: &Config) -> Result<&Path> {
+    config.java.src.as_deref().ok_or_else(|| blocked("no Java is named", "name it with --java-src"))
+}
+
+pub fn compile(config: &Config, program: &Program, forms: &Forms, logs: &Path) -> Result<JavaBuild> {
+    let files: Vec<_> = program.file_specs().iter().map(|file| forms.java_file(file)).collect();
+    JavaBuild::compile(source(config)?, &config.java, &files, logs)
+}
+
+pub fn run_one(executor: &mut Java, scenario: &Scenario) -> Result<Actual> {
+    match executor.execute(scenario) {
         Ok(outcome) => Ok(Actual { outcome, details: executor.java.last_run().clone(), is_unfit: false }),
         Err(error) if error.is::<compare::Unfit>() => {
-            tracing::info!(scenario = case.id, "{error}");
+            tracing::info!("{error}");
             Ok(Actual { is_unfit: true, ..Actual::default() })
         }
         Err(error) => Err(error),
@@ -61,26 +75,24 @@ fn run_one(executor: &mut Converting<JavaExecutor>, case: &Case) -> Result<Actua
 }
 
 /// Gives fewer results than cases if the Java keeps running past its limit.
-pub fn run_all(mut warm: Converting<JavaExecutor>, cases: &[Case]) -> Result<Vec<Actual>> {
+fn run_all(warm: &mut Java, cases: &[Case]) -> Result<Vec<Actual>> {
     let mut results: Vec<Actual> = Vec::new();
     for case in cases {
-        if results.iter().filter(|actual| matches!(actual.outcome.end, End::TimeLimit | End::OutputLimit)).count()
-            == MAX_TIME_LIMITS
-        {
+        if results.iter().filter(|actual| !actual.outcome.has_ended()).count() == MAX_TIME_LIMITS {
             break;
         }
-        results.push(run_one(&mut warm, case)?);
+        results.push(run_one(warm, &case.scenario)?);
     }
     Ok(results)
 }
 
-struct Judge {
+pub struct Judge {
     outputs: Vec<OutputSpec>,
     return_codes: Vec<i32>,
 }
 
 impl Judge {
-    fn new(program: &Program, forms: &Forms) -> Self {
+    pub fn new(program: &Program, forms: &Forms) -> Self {
         let outputs = program.datasets.iter().filter(|dataset| dataset.is_output).map(|dataset| OutputSpec {
             channel: dataset.channel.clone(),
             format: dataset.format,
@@ -91,11 +103,20 @@ impl Judge {
         Self { outputs: outputs.collect(), return_codes: program.return_codes() }
     }
 
-    fn compare(&self, case: &Case, expected: &Outcome, actual: &Actual) -> Result<Comparison, &'static str> {
-        let never_ends = matches!(actual.outcome.end, End::TimeLimit | End::OutputLimit);
-        match case.scenario.fault {
+    pub fn outcomes(&self, expected: &Outcome, actual: &Outcome) -> Comparison {
+        compare::outcomes(expected, actual, &self.outputs, &self.return_codes)
+    }
+
+    pub fn compare(
+        &self,
+        scenario: &Scenario,
+        expected: &Outcome,
+        actual: &Actual,
+    ) -> Result<Comparison, &'static str> {
+        let never_ends = !actual.outcome.has_ended();
+        match scenario.fault {
             _ if actual.is_unfit => Err("the Java's file formats cannot hold its input"),
-            None => Ok(compare::outcomes(expected, &actual.outcome, &self.outputs, &self.return_codes)),
+            None => Ok(self.outcomes(expected, &actual.outcome)),
             Some(_) if !actual.details.fault_fired => Err("the injected fault never fired in the Java"),
             Some(_) if expected.fails() == actual.outcome.fails() && !never_ends => Ok(Comparison::default()),
             Some(_) => Ok(compare::outcomes(expected, &actual.outcome, &[], &self.return_codes)),
@@ -103,112 +124,62 @@ impl Judge {
     }
 }
 
-/// Differences with the same key are taken to have one cause.
-type Cause = (Option<Channel>, Kind, Option<usize>);
+/// The Java, with its results for the suite.
+pub struct Candidate<'a> {
+    pub build: JavaBuild,
+    pub warm: Java<'a>,
+    pub actual: Vec<Actual>,
+}
 
-fn cause(difference: &Difference) -> Cause {
-    (difference.channel.clone(), difference.kind, difference.item)
+impl<'a> Candidate<'a> {
+    pub fn run((build, warm): (JavaBuild, JavaExecutor), forms: &'a Forms, cases: &[Case]) -> Result<Self> {
+        let mut warm = Converting::new(forms, warm);
+        Ok(Self { actual: run_all(&mut warm, cases)?, build, warm })
+    }
 }
 
 pub fn judge(
     program: &Program,
     forms: &Forms,
-    build: &JavaBuild,
-    cases: &[Case],
+    cobol: &CobolBuild,
+    suite: &Suite,
     expected: &[Run],
-    actual: Vec<Actual>,
+    Candidate { build, mut warm, actual }: Candidate,
     out: &OutDir,
 ) -> Result<Verdicts> {
-    let judge = Judge::new(program, forms);
+    let (judge, cases) = (Judge::new(program, forms), &suite.cases);
     let compare = |index: usize| match (&expected[index].excluded, actual.get(index)) {
         (Some(_), _) => Err("the COBOL's result is not defined"),
         (_, None) => Err("the run stopped, because the Java does not end"),
-        (_, Some(actual)) => judge.compare(&cases[index], &expected[index].outcome, actual),
+        (_, Some(actual)) => judge.compare(&cases[index].scenario, &expected[index].outcome, actual),
     };
     let comparisons: Vec<_> = (0..cases.len()).map(compare).collect();
-    let result = |comparison: &Result<Comparison, &str>| match comparison {
-        Ok(comparison) if comparison.is_equal() => ScenarioResult::Equal,
+    let compared = comparisons.iter().enumerate().filter_map(|(index, comparison)| {
+        let differences = &comparison.as_ref().ok()?.differences;
+        Some(Compared { case: &cases[index], expected: &expected[index], actual: &actual[index], differences })
+    });
+    let cold = Converting::new(forms, build.cold()?);
+    let mut investigation = Investigation {
+        program,
+        judge: &judge,
+        cobol,
+        build: &build,
+        out,
+        cold,
+        findings: Vec::new(),
+        is_repeatable: true,
+    };
+    investigation.run(suite, &compared.collect::<Vec<_>>(), &mut warm)?;
+    let Investigation { findings, is_repeatable, .. } = investigation;
+    let result = |(case, comparison): (&Case, &Result<Comparison, &str>)| match comparison {
+        Ok(comparison) if comparison.is_equal() && findings.iter().all(|finding| finding.scenario != case.id) => {
+            ScenarioResult::Equal
+        }
         Ok(_) => ScenarioResult::Differs,
         Err(reason) => ScenarioResult::NotCompared((*reason).into()),
     };
-    let results: Vec<_> = comparisons.iter().map(result).collect();
-    let mut verdicts = Verdicts {
-        findings: Vec::new(),
-        fields: field_counts(comparisons.iter().flatten()),
-        is_repeatable: true,
-        results,
-    };
-    let first_cause = |index: usize| comparisons[index].as_ref().ok()?.differences.first().map(cause);
-
-    // The smallest scenario of each cause is run again. So is one that passed, if all did.
-    let mut order: Vec<_> = (0..cases.len()).filter(|&index| first_cause(index).is_some()).collect();
-    order.sort_by_key(|&index| {
-        (
-            cases[index].scenario.fault.is_some(),
-            cases[index].scenario.record_count().checked_sub(1).unwrap_or(usize::MAX),
-        )
-    });
-    let mut cold = Converting::new(forms, build.cold()?);
-    let (mut settled, mut confirmations) = (Vec::new(), 0);
-    for index in order
-        .iter()
-        .copied()
-        .chain(verdicts.results.iter().position(|result| *result == ScenarioResult::Equal).filter(|_| order.is_empty()))
-    {
-        if settled.contains(&first_cause(index)) || confirmations >= MAX_CONFIRMATIONS && !verdicts.findings.is_empty()
-        {
-            continue;
-        }
-        confirmations += 1;
-        let (case, again) = (&cases[index], run_one(&mut cold, &cases[index])?);
-        let comparison = judge.compare(case, &expected[index].outcome, &again).unwrap_or_default();
-        verdicts.is_repeatable &= comparison.is_equal() == first_cause(index).is_none();
-        let Some(difference) = comparison.differences.into_iter().next() else { continue };
-        settled.push(first_cause(index));
-        verdicts.results[index] = ScenarioResult::Differs;
-        for (channel, bytes) in &again.outcome.outputs {
-            out.write(saved::folder(&case.id).join("actual").join(saved::file_name(channel)), bytes)?;
-        }
-        for (side, files) in [("java-input", &cold.given), ("java-output", &cold.written)] {
-            for (channel, bytes) in files {
-                out.write(saved::folder(&case.id).join(side).join(saved::file_name(channel)), bytes)?;
-            }
-        }
-        out.write(format!("logs/java-{}.log", case.id), again.details.stderr.as_bytes())?;
-        let hint = missing_io(&again.details.unread_inputs, &difference);
-        let is_everything = hint.is_some() && verdicts.findings.is_empty();
-        let scenarios = order.iter().filter(|&&other| first_cause(other) == first_cause(index)).count().max(1);
-        verdicts.findings.push(Finding {
-            scenario: case.id.clone(),
-            difference,
-            scenarios,
-            input: saved::input_lines(program, &case.scenario),
-            hint,
-            statements: Vec::new(),
-            mistake: None,
-            fix: None,
-            replay_command: String::new(),
-            also_differs: Vec::new(),
-            java_source: None,
-            records: case.scenario.record_count(),
-        });
-        if is_everything && !verdicts.results.contains(&ScenarioResult::Equal) {
-            break;
-        }
-    }
-    Ok(verdicts)
-}
-
-/// The likely setting, when the Java does not find its files at all.
-fn missing_io(unread: &[Arc<str>], difference: &Difference) -> Option<String> {
-    let (file, verb) = match (unread.first(), &difference.channel) {
-        (Some(file), _) => (file, "read"),
-        (None, Some(Channel::File(file))) if difference.kind == Kind::MissingFile => (file, "wrote"),
-        _ => return None,
-    };
-    Some(format!(
-        "the Java never {verb} {file}. Its path is in DD_{file}; if the Java expects it elsewhere, set `args` or `paths` in the [java] section of cobol-verify.toml"
-    ))
+    let results = cases.iter().zip(&comparisons).map(result).collect();
+    Ok(Verdicts { results, findings, fields: field_counts(comparisons.iter().flatten()), is_repeatable })
 }
 
 fn field_counts<'a>(comparisons: impl Iterator<Item = &'a Comparison>) -> Vec<FieldCount> {

@@ -2,8 +2,13 @@
 
 mod advice;
 mod candidate;
+mod export;
+mod findings;
+mod init;
+mod java_coverage;
 mod platform;
 mod reference;
+mod replay;
 mod retry;
 
 use std::path::PathBuf;
@@ -13,11 +18,14 @@ use anyhow::{Result, anyhow};
 use tracing::info;
 
 pub use self::advice::classify;
-use self::candidate::Verdicts;
+use self::candidate::{Candidate, Verdicts};
+pub use self::export::export;
+pub use self::init::{try_one, write_config};
 use self::reference::Expected;
+pub use self::replay::{Replay, Selection, replay};
 use self::retry::Plan;
 use crate::blocked::blocked;
-use crate::compare::{Converting, Forms};
+use crate::compare::Forms;
 use crate::config::{Config, Platform};
 use crate::design::{self, DesignOptions, Suite};
 use crate::gate::{Check, Gate, Measured, Scores};
@@ -133,17 +141,17 @@ fn stages(plan: &mut Plan, command: &[String], out: &OutDir, on_progress: OnProg
         }
     }
 
+    let measured = java.as_ref().filter(|_| config.java.jacoco).map(|(build, _)| build.clone());
     let (expected, actual) = thread::scope(|scope| {
-        let (build, warm) = java.map_or((None, None), |(build, warm)| (Some(build), Some(warm)));
-        let actual = warm.map(|warm| scope.spawn(|| candidate::run_all(Converting::new(&forms, warm), &suite.cases)));
+        let actual = java.map(|java| scope.spawn(|| Candidate::run(java, &forms, &suite.cases)));
         let expected = reference::run_all(&program, &cobol, &suite, out, on_progress);
-        (expected, build.zip(actual.map(joined)))
+        (expected, actual.map(joined))
     });
     let mut expected = expected?;
     info!("ran the scenarios");
     advice::check_inputs(plan, &program, &suite, &expected)?;
 
-    let ran = actual.as_ref().and_then(|(_, actual)| actual.as_deref().ok()).unwrap_or_default();
+    let ran = actual.as_ref().and_then(|java| java.as_ref().ok()).map_or(&[][..], |java| &java.actual);
     let evidence = suite.cases.iter().zip(&expected.runs).enumerate().map(|(index, (case, run))| {
         Evidence::new(&program, &case.scenario, &run.outcome, ran.get(index).map(|actual| &actual.outcome))
     });
@@ -154,9 +162,7 @@ fn stages(plan: &mut Plan, command: &[String], out: &OutDir, on_progress: OnProg
         || cobol.executed_lines(&program),
         || {
             actual
-                .map(|(build, actual)| {
-                    candidate::judge(&program, &forms, &build, &suite.cases, &expected.runs, actual?, out)
-                })
+                .map(|java| candidate::judge(&program, &forms, &cobol, &suite, &expected.runs, java?, out))
                 .transpose()
         },
     );
@@ -173,7 +179,10 @@ fn stages(plan: &mut Plan, command: &[String], out: &OutDir, on_progress: OnProg
     conclude(&mut report, config, &program, &mut suite, &expected, verdicts, lines, hina)?;
     let other = if program.platform == Platform::Zos { Platform::Gnucobol } else { Platform::Zos };
     platform::explain(&mut report, config, [&program, &load_for(config, other, is_generating)?], &suite.cases);
+    report.java_coverage =
+        measured.map(|build| java_coverage::measure(&build, &forms, &suite.cases, &report.scenarios)).transpose()?;
     describe_setup(&mut report, config, &cobol);
+    replay::save_origin(config, out)?;
     Ok(report)
 }
 
@@ -222,10 +231,9 @@ fn prepare(plan: &Plan, program: &Program, hina: &Classification, forms: &Forms,
     let build_options = BuildOptions { encoding: read_options(config)?.encoding, normalize, without_gcov };
     thread::scope(|scope| {
         let cobol = scope.spawn(|| CobolBuild::compile(program, &build_options, &out.logs()));
-        let java = config.java.src.as_ref().map(|source| {
+        let java = config.java.src.as_ref().map(|_| {
             scope.spawn(move || {
-                let files: Vec<_> = program.file_specs().iter().map(|file| forms.java_file(file)).collect();
-                let build = JavaBuild::compile(source, &config.java, &files, &out.logs())?;
+                let build = candidate::compile(config, program, forms, &out.logs())?;
                 build.warm().map(|warm| (build, warm))
             })
         });

@@ -17,24 +17,26 @@ const SCENARIOS_TRACED: usize = 20;
 
 /// The programs are the same source on the platform in use, and on the other.
 pub fn explain(report: &mut Report, config: &Config, programs: [&Program; 2], cases: &[Case]) {
-    let depends = |case: &&Case| {
-        let [own, other] = run_both(programs, &case.scenario, STEP_LIMIT);
-        own.stuck.is_none() && own.outcome != other.outcome
+    let depends = |scenario: &&Scenario| {
+        let [own, other] = run_both(programs, scenario, STEP_LIMIT);
+        scenario.fault.is_none() && own.stuck.is_none() && own.outcome != other.outcome
     };
-    let dependent: Vec<_> = cases.par_iter().filter(|case| case.scenario.fault.is_none()).filter(depends).collect();
+    let dependent: Vec<_> = cases.par_iter().map(|case| &case.scenario).filter(depends).collect();
     let [program, other] = programs;
-    let position = |case: &Case| program.sources.position(program.statement_at(parting(programs, &case.scenario)).span);
+    let position =
+        |scenario: &Scenario| program.sources.position(program.statement_at(parting(programs, scenario)).span);
     for finding in &mut report.findings {
-        if let Some(case) = dependent.iter().find(|case| case.id == finding.scenario) {
+        if depends(&&finding.shown_by) {
             let earlier = finding.hint.take().map(|hint| hint + " ").unwrap_or_default();
             finding.hint = Some(format!(
                 "{earlier}The result of {} depends on the platform here. Try `--platform {}` before you change the Java.",
-                position(case),
+                position(&finding.shown_by),
                 other.platform
             ));
         }
     }
-    let positions: BTreeSet<_> = dependent.par_iter().take(SCENARIOS_TRACED).map(|case| position(case)).collect();
+    let positions: BTreeSet<_> =
+        dependent.par_iter().take(SCENARIOS_TRACED).map(|scenario| position(scenario)).collect();
     if !positions.is_empty() {
         let listed = Vec::from_iter(positions).join(", ");
         report

@@ -89,7 +89,7 @@ pub fn run_all(
     Ok(Expected { runs, hazards, notes: notes.into_iter().collect() })
 }
 
-fn run_one(program: &Program, executor: &mut CobolExecutor, case: &Case, out: &OutDir) -> Result<Run> {
+pub fn run_one(program: &Program, executor: &mut CobolExecutor, case: &Case, out: &OutDir) -> Result<Run> {
     let outcome = executor.execute(&case.scenario)?;
     let mut excluded = match &outcome.end {
         End::Undefined(message) => Some(message.clone()),

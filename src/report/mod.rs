@@ -21,7 +21,7 @@ pub use self::out_dir::OutDir;
 pub use self::terminal::count;
 use crate::compare::{Difference, FieldCount};
 use crate::config::{Effort, Language};
-use crate::design::{MutantKind, Status as GoalStatus, Tier};
+use crate::design::{Case, MutantKind, Status as GoalStatus, Tier};
 use crate::gate::{Gate, Measured, Scores};
 use crate::program::Program;
 use crate::syntax::Span;
@@ -79,6 +79,8 @@ pub struct Report {
     pub hina: Option<Hina>,
     pub retries: Retries,
     pub llm: Option<crate::llm::Advice>,
+    /// Present if it was asked for.
+    pub java_coverage: Option<JavaCoverage>,
     /// The goals that are not met.
     pub goals: Vec<GoalRow>,
     /// The mutants that were not killed.
@@ -127,6 +129,11 @@ impl Location {
 pub struct Finding {
     /// The id of the scenario that shows it.
     pub scenario: String,
+    /// The id of the suite's scenario that it was shrunk from, or that it is.
+    #[serde(default)]
+    pub found_in: String,
+    #[serde(skip)]
+    pub shown_by: crate::scenario::Scenario,
     #[serde(flatten)]
     pub difference: Difference,
     /// In how many scenarios of the suite it shows.
@@ -152,6 +159,44 @@ pub struct Finding {
     /// How many records the input has.
     #[serde(default)]
     pub records: usize,
+}
+
+impl Finding {
+    /// A difference that has not been diagnosed.
+    pub fn new(program: &Program, case: &Case, difference: Difference) -> Self {
+        Self {
+            scenario: case.id.clone(),
+            found_in: case.id.clone(),
+            shown_by: case.scenario.clone(),
+            difference,
+            scenarios: 1,
+            input: saved::input_lines(program, &case.scenario),
+            hint: None,
+            statements: Vec::new(),
+            mistake: None,
+            fix: None,
+            replay_command: format!("cobol-verify replay {}", saved::folder(&case.id).display()),
+            also_differs: Vec::new(),
+            java_source: None,
+            records: case.scenario.record_count(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct JavaCoverage {
+    pub lines: usize,
+    pub lines_run: usize,
+    pub branches: u32,
+    pub branches_taken: u32,
+    pub unreached: Vec<UnreachedRow>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct UnreachedRow {
+    #[serde(flatten)]
+    pub location: Location,
+    pub description: String,
 }
 
 /// A statement as it ran in a finding's scenario.

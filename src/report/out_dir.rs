@@ -11,7 +11,7 @@ use crate::blocked::blocked;
 
 const MARKER: &str = ".cobol-verify";
 /// What a run writes, and so may remove. The reports come first: they must not outlive the rest.
-const OWN_FILES: [&str; 3] = ["report.json", "report.html", "report.xlsx"];
+const OWN_FILES: [&str; 4] = ["report.json", "report.html", "report.xlsx", "suite.json"];
 const OWN_FOLDERS: [&str; 2] = ["logs", "scenarios"];
 
 pub struct OutDir {

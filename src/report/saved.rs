@@ -185,9 +185,23 @@ pub fn read_all(program: &Program, path: &Path) -> Result<Vec<(String, Scenario)
     folders.iter().map(named).collect()
 }
 
-/// A file in `input` comes before the fields in `scenario.json`. An input that neither names is empty.
-fn read(program: &Program, folder: &Path) -> Result<Scenario, String> {
-    let description = match fs::read_to_string(folder.join("scenario.json")) {
+/// What the COBOL did in a scenario that [`write`] saved.
+pub fn read_expected(program: &Program, folder: &Path) -> Result<Outcome> {
+    let damaged = |cause: String| blocked(format!("scenario {}: {cause}", folder.display()), "make the suite again");
+    let end = read_description(folder).map_err(damaged)?.end.ok_or_else(|| damaged("it has no result".into()))?;
+    let mut outcome = Outcome { end, ..Outcome::default() };
+    for channel in program.datasets.iter().map(|dataset| &dataset.channel) {
+        match fs::read(folder.join("expected").join(file_name(channel))) {
+            Ok(bytes) => _ = outcome.outputs.insert(channel.clone(), bytes),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
+            Err(error) => return Err(damaged(format!("{channel}: {error}"))),
+        }
+    }
+    Ok(outcome)
+}
+
+fn read_description(folder: &Path) -> Result<Description, String> {
+    let description: Description = match fs::read_to_string(folder.join("scenario.json")) {
         Ok(text) => serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| format!("scenario.json: {error}"))?,
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Description::default(),
@@ -196,6 +210,12 @@ fn read(program: &Program, folder: &Path) -> Result<Scenario, String> {
     if let Some(version) = description.format_version.filter(|&version| version > FORMAT_VERSION) {
         return Err(format!("it has format version {version}, and this release reads version {FORMAT_VERSION}"));
     }
+    Ok(description)
+}
+
+/// A file in `input` comes before the fields in `scenario.json`. An input that neither names is empty.
+fn read(program: &Program, folder: &Path) -> Result<Scenario, String> {
+    let description = read_description(folder)?;
     let inputs = || program.datasets.iter().filter(|dataset| dataset.is_input);
     let dataset = |name: &str| {
         let known = || inputs().map(|dataset| file_name(&dataset.channel)).collect::<Vec<_>>().join(", ");

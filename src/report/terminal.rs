@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Formatter};
 
-use super::{Finding, GoalRow, Report, ScenarioResult, Status};
+use super::{Finding, GoalRow, JavaCoverage, Report, ScenarioResult, StatementRow, Status, UnreachedRow};
 use crate::compare::Kind;
 use crate::design::Status as GoalStatus;
 
@@ -127,6 +127,17 @@ impl fmt::Display for Report {
         }
         self.write_coverage(f)?;
         self.write_hina(f)?;
+        if let Some(JavaCoverage { lines, lines_run, branches, branches_taken, unreached }) = &self.java_coverage {
+            writeln!(f, "\nMeasured by JaCoCo\n  lines {lines_run}/{lines}, branches {branches_taken}/{branches}")?;
+            let row = |UnreachedRow { location: at, description }: &_| {
+                format!("{}:{}: {description}: {}", at.file, at.line, at.text)
+            };
+            write_list(
+                f,
+                "Java that no scenario reaches, and the COBOL may not have",
+                unreached.iter().map(row).collect(),
+            )?;
+        }
         if self.status == Status::QualityWarn {
             self.write_gate(f)?;
         }
@@ -198,7 +209,20 @@ impl fmt::Display for Finding {
             let bytes = if expected.shown == actual.shown { format!("  (bytes {})", value.hex) } else { String::new() };
             writeln!(f, "   {side}  {}{bytes}", value.shown)?;
         }
-        self.hint.iter().try_for_each(|hint| writeln!(f, "   Hint   {hint}"))?;
+        let thrown = self.java_source.as_ref().map(|at| format!("{}:{}  {}", at.file, at.line, at.text));
+        let also = (!self.also_differs.is_empty()).then(|| self.also_differs.join(", "));
+        for (label, text) in
+            [("Thrown", &thrown), ("Cause", &self.mistake), ("Fix", &self.fix), ("Hint", &self.hint), ("Also", &also)]
+        {
+            text.iter().try_for_each(|text| writeln!(f, "   {label:6} {text}"))?;
+        }
+        for (index, StatementRow { location, values, .. }) in self.statements.iter().enumerate() {
+            let label = if index == 0 { "Source" } else { "" };
+            writeln!(f, "   {label:6} {}:{}  {}", location.file, location.line, location.text)?;
+            if !values.is_empty() {
+                writeln!(f, "              {}", values.join(", "))?;
+            }
+        }
         writeln!(f, "   Input  scenario {}", self.scenario)?;
         self.input.iter().try_for_each(|line| writeln!(f, "          {line}"))
     }

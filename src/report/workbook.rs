@@ -62,7 +62,7 @@ impl Report {
                 ScenarioResult::Differs => Cell("NG".into(), Style::Bad),
                 other => self.words(other.label()).into(),
             };
-            let findings = self.findings.iter().filter(|finding| finding.scenario == row.id);
+            let findings = self.findings.iter().filter(|finding| finding.found_in == row.id);
             let items = self.hina_items().filter(|item| item.scenario.as_ref() == Some(&row.id));
             let remarks = match &row.result {
                 ScenarioResult::NotCompared(reason) => vec![self.words(reason)],

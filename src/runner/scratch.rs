@@ -136,7 +136,7 @@ impl Scratch {
 }
 
 /// Whether a path names something within the folder that it starts from.
-pub(super) fn stays_inside(path: &str) -> bool {
+pub fn stays_inside(path: &str) -> bool {
     let mut parts = Path::new(path).components().filter(|part| *part != Component::CurDir).peekable();
     parts.peek().is_some() && parts.all(|part| matches!(part, Component::Normal(_)))
 }

@@ -103,6 +103,16 @@ impl Outcome {
     pub fn fails(&self) -> bool {
         !matches!(self.end, End::Exit(0 | 4))
     }
+
+    /// Whether a run of the COBOL has a result that the Java can be held to.
+    pub fn is_defined(&self) -> bool {
+        matches!(self.end, End::Exit(_) | End::Abend(_))
+    }
+
+    /// Whether the run came to its end by itself.
+    pub fn has_ended(&self) -> bool {
+        !matches!(self.end, End::TimeLimit | End::OutputLimit)
+    }
 }
 
 /// How a run ended.

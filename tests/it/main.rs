@@ -1,5 +1,6 @@
 mod cobol;
 mod compare;
+mod findings;
 mod forms;
 mod hina;
 mod llm;

@@ -12,7 +12,7 @@ use super::{Launch, Program, QUICK_START, join_class_path};
 use crate::runner::process::Command;
 use crate::runner::scratch::{Scratch, TempFolder};
 use crate::runner::tools::Tool;
-use crate::scenario::Scenario;
+use crate::scenario::{FileSpec, Scenario};
 
 #[derive(Clone, Copy)]
 pub enum Harness {
@@ -27,6 +27,14 @@ pub struct Workplace {
     /// The files through which we talk to the harness, out of the program's sight.
     pub control: TempFolder,
     pub agent_options: Vec<String>,
+}
+
+/// A run with no harness, in which `${work}` stands for the working folder.
+pub struct Invocation {
+    /// Those of `java`, but for the class path.
+    pub arguments: Vec<String>,
+    pub environment: Vec<(String, String)>,
+    pub files: Vec<FileSpec>,
 }
 
 impl Workplace {
@@ -98,15 +106,33 @@ impl Workplace {
             .cwd(self.scratch.path()))
     }
 
+    pub fn invocation(&self, compiled: &Compiled, scenario: &Scenario) -> Result<Invocation> {
+        let (values, config) = (self.values(scenario), &self.program.config);
+        let placed = |text: &str| until_nul(text).replace(&*self.scratch.path().to_string_lossy(), "${work}");
+        let arguments =
+            [self.options_without_harness(&values)?, vec![compiled.main.clone()], values.fill_arguments(&config.args)?];
+        let paths = self.scratch.environment().into_iter().map(|(name, path)| (name, path.display().to_string()));
+        let environment = paths.chain(values.fill_pairs(&config.environment)?);
+        Ok(Invocation {
+            arguments: arguments.iter().flatten().map(|text| placed(text)).collect(),
+            environment: environment.map(|(name, value)| (name, placed(&value))).collect(),
+            files: self.program.files.clone(),
+        })
+    }
+
+    fn options_without_harness(&self, values: &Values) -> Result<Vec<String>> {
+        let config = &self.program.config;
+        let properties = values.fill_pairs(&config.properties)?;
+        let properties = properties.iter().map(|(name, value)| format!("-D{name}={}", until_nul(value))).collect();
+        Ok([self.pinned_options(), properties, config.jvm_options.clone()].concat())
+    }
+
     fn configured_command(&self, values: &Values) -> Result<Command> {
         let config = &self.program.config;
         let words = values.fill_arguments(&config.command)?;
         let name = words.first().map_or("", String::as_str);
         let program = if name.contains('/') { config.folder.join(name) } else { Path::new(name).to_owned() };
-        let properties = values.fill_pairs(&config.properties)?;
-        let mut options = self.pinned_options();
-        options.extend(properties.iter().map(|(name, value)| format!("-D{name}={}", until_nul(value))));
-        options.extend_from_slice(&config.jvm_options);
+        let options = self.options_without_harness(values)?;
         Ok(Command::new(program)
             .args(words.iter().skip(1).map(|word| until_nul(word)))
             .env("JAVA_TOOL_OPTIONS", option_list(&options))

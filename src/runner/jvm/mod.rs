@@ -27,6 +27,7 @@ use encoding_rs::Encoding;
 
 pub use self::coverage::{JavaCoverage, LineCoverage};
 pub use self::executor::{JavaExecutor, LastRun};
+pub use self::launch::Invocation;
 use self::launch::Workplace;
 use self::project::Compiled;
 use super::scratch::{TempFolder, stays_inside};
@@ -37,6 +38,7 @@ use crate::scenario::{FileSpec, Scenario};
 const TIME_LIMIT_SECONDS: f64 = 10.0;
 const SPARK_TIME_LIMIT_SECONDS: f64 = 120.0;
 const LINES_SHOWN: usize = 30;
+const DEEPEST_SOURCE: usize = 20;
 
 /// Options for a JVM that lives briefly and, if killed, leaves no file.
 const QUICK_START: [&str; 3] = ["-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-XX:+UseSerialGC"];
@@ -103,6 +105,27 @@ impl JavaBuild {
     /// None for a configured command, whose clock is not ours to set either.
     pub fn main_class(&self) -> Option<&str> {
         self.0.compiled().map(|compiled| compiled.main.as_str())
+    }
+
+    /// The path in the translation, and the trimmed lines, of a source such as `com/bank/Job.java`.
+    pub fn source_file(&self, by_package: &Path) -> Option<(String, Vec<String>)> {
+        let root = if self.0.source.is_dir() { &self.0.source } else { self.0.source.parent()? };
+        let files = walkdir::WalkDir::new(root).max_depth(DEEPEST_SOURCE).sort_by_file_name().into_iter().flatten();
+        let named = files.map(walkdir::DirEntry::into_path).filter(|path| path.file_name() == by_package.file_name());
+        let path = named.min_by_key(|path| (!path.ends_with(by_package), path.components().count()))?;
+        let lines = String::from_utf8_lossy(&fs::read(&path).ok()?).lines().map(|line| line.trim().into()).collect();
+        Some((path.strip_prefix(root).ok()?.display().to_string(), lines))
+    }
+
+    /// How a plain JVM runs the scenario. None for Spark and for a configured command.
+    pub fn invocation(&self, scenario: &Scenario) -> Result<Option<Invocation>> {
+        let Launch::Jvm(compiled) = &self.0.launch else { return Ok(None) };
+        Workplace::new(self.0.clone())?.invocation(compiled, scenario).map(Some)
+    }
+
+    /// Whether a scenario takes milliseconds in [`JavaBuild::warm`].
+    pub fn is_quick(&self) -> bool {
+        matches!(self.0.launch, Launch::Jvm(_)) && self.0.can_stay_warm()
     }
 
     /// For one scenario.

@@ -1,0 +1,40 @@
+//! `init`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::{SourceArgs, print};
+use crate::blocked::blocked;
+use crate::config::{Config, FILE_NAME};
+use crate::pipeline;
+use crate::report::Status;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The translation: a source file or folder, a Maven or Gradle project, or a jar
+    #[arg(long, value_name = "PATH")]
+    java_src: PathBuf,
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+pub fn run(Args { java_src, source }: Args) -> Result<ExitCode> {
+    let path = source.config.clone().unwrap_or(FILE_NAME.into());
+    if path.exists() {
+        return Err(blocked(format!("{} exists already", path.display()), "edit it, or name a new file with --config"));
+    }
+    let mut given = source.applied_to(Config::default());
+    given.java.src = Some(java_src);
+    pipeline::write_config(&given, &path)?;
+    print(format_args!("Wrote {}.\n", path.display()));
+    let Some(finding) = pipeline::try_one(&Config::load(&path)?)? else {
+        print("The Java and the COBOL agree on a first scenario.\nNext: cobol-verify run\n");
+        return Ok(ExitCode::SUCCESS);
+    };
+    print(format_args!(
+        "They differ on a first scenario:\n\n   {finding}\nNext: check the guesses, then use `cobol-verify run`\n"
+    ));
+    Ok(Status::Mismatch.exit_code().into())
+}

@@ -1,0 +1,152 @@
+//! Writes a first configuration from what both programs' sources suggest, and tries it on one scenario.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::candidate::{self, Judge, run_one};
+use super::findings::unconnected_hint;
+use super::replay::relative_to;
+use crate::blocked::blocked;
+use crate::compare::{Converting, Kind};
+use crate::config::{Config, Effort};
+use crate::data::RecordFormat;
+use crate::design::{self, DesignOptions};
+use crate::report::Finding;
+use crate::runner::cobol::{BuildOptions, CobolBuild};
+use crate::runner::scratch::{TempFolder, stays_inside};
+use crate::scenario::{Channel, Executor, FileSpec};
+
+/// `given` has the paths of the programs. An existing file is never replaced.
+pub fn write_config(given: &Config, path: &Path) -> Result<()> {
+    let java = candidate::source(given)?;
+    if !java.exists() {
+        return Err(blocked(format!("{} does not exist", java.display()), "check the path"));
+    }
+    let (program, absolute) = (super::load(given)?, std::path::absolute(path)?);
+    let folder = absolute.parent().and_then(|folder| folder.canonicalize().ok()).unwrap_or_default();
+    let shown = |path: &PathBuf| relative_to(&folder, &path.canonicalize().unwrap_or_default()).display().to_string();
+    let list = |paths: &[PathBuf]| toml::Value::from(paths.iter().map(shown).collect::<Vec<_>>());
+    let cobol = &given.cobol;
+    let mut lines = vec![
+        "# Settings for cobol-verify. Check each guess. Paths start at this file's folder.\nversion = 1\n\n[cobol]"
+            .into(),
+    ];
+    lines.extend(cobol.src.iter().map(|src| format!("src = {}", quoted(&shown(src)))));
+    lines.push(format!("copybooks = {}", list(&cobol.copybooks)));
+    lines.extend((!cobol.libraries.is_empty()).then(|| format!("libraries = {}", list(&cobol.libraries))));
+    lines.extend(cobol.encoding.iter().map(|encoding| format!("encoding = {}", quoted(encoding))));
+    lines.extend(cobol.platform.map(|platform| format!("platform = \"{platform}\"")));
+    lines.extend(given.hina.r#type.iter().map(|name| format!("\n[hina]\ntype = {}", quoted(name))));
+    lines.push(format!("\n[java]\nsrc = {}", quoted(&shown(&java.to_owned()))));
+    let (source, mut files) = (java_text(java), program.file_specs());
+    files.sort_by_key(|file| !file.is_input);
+    lines.push(guess_handover(&source, &files, program.dataset(&Channel::Parm).is_some()));
+    lines.extend(files.iter().map(|file| guess_format(&source, file)));
+    lines.push("\n# To leave DISPLAY lines out of the comparison:\n# [files.stdout]\n# skip = true\n".into());
+    fs::File::create_new(path)
+        .and_then(|mut file| file.write_all(lines.join("\n").as_bytes()))
+        .map_err(|error| blocked(format!("cannot write {}: {error}", path.display()), "name a new file with --config"))
+}
+
+fn quoted(text: &str) -> toml::Value {
+    text.into()
+}
+
+/// All sources but tests, as one text.
+fn java_text(source: &Path) -> String {
+    let root =
+        if source.extension().is_some_and(|it| it == "xml") { source.parent().unwrap_or(source) } else { source };
+    let entries = walkdir::WalkDir::new(root).sort_by_file_name().into_iter();
+    let files = entries.filter_entry(|entry| !entry.path().ends_with("src/test")).flatten();
+    let sources = files.filter(|entry| entry.path().extension().is_some_and(|extension| extension == "java"));
+    sources
+        .map(|entry| String::from_utf8_lossy(&fs::read(entry.path()).unwrap_or_default()).into_owned() + "\n")
+        .collect()
+}
+
+/// How the Java learns where its files are.
+fn guess_handover(source: &str, files: &[FileSpec], has_parm: bool) -> String {
+    let mention = |text: &str, file: &FileSpec| text.to_ascii_uppercase().find(&file.dd.to_ascii_uppercase());
+    let arguments = (0..).take_while(|index| source.contains(&format!("args[{index}]"))).count();
+    let mut ordered: Vec<_> = files.iter().collect();
+    // A line that names every file, such as a usage message, gives their order. So do the names beside `args[n]`.
+    match source.lines().find(|line| files.iter().all(|file| mention(line, file).is_some())) {
+        Some(line) => ordered.sort_by_key(|file| mention(line, file)),
+        None => {
+            for index in 0..files.len() {
+                let takes_it = |line: &&str| line.contains(&format!("args[{index}]"));
+                let is_named =
+                    |file: &&FileSpec| source.lines().filter(takes_it).any(|line| mention(line, file).is_some());
+                let named = ordered[index..].iter().position(is_named).unwrap_or(0);
+                ordered[index..=index + named].rotate_right(1);
+            }
+        }
+    }
+    let placeholders = ordered.iter().map(|file| format!("{{{}}}", file.dd)).chain(has_parm.then(|| "{parm}".into()));
+    let args = format!("args = {}", toml::Value::from(placeholders.collect::<Vec<_>>()));
+    let literals = || source.lines().flat_map(|line| line.split('"').skip(1).step_by(2));
+    let is_path = |text: &&str| text.contains(['.', '/']) && !text.contains(' ') && stays_inside(text);
+    let path = |file: &FileSpec| {
+        let found = literals().filter(is_path).find(|text| mention(text, file).is_some())?;
+        Some(format!("{} = {}", file.dd, quoted(found)))
+    };
+    let paths: Vec<_> = files.iter().filter_map(path).collect();
+    if source.contains("\"DD_") || files.is_empty() {
+        format!("# The Java seems to find its files through DD_<NAME>. If it takes them as arguments:\n# {args}")
+    } else if arguments > usize::from(has_parm) {
+        format!("# A guess: the Java takes its files as arguments, in this order.\n{args}")
+    } else if !paths.is_empty() {
+        format!("# A guess: the Java opens these paths.\npaths = {{ {} }}", paths.join(", "))
+    } else {
+        format!("# Each file lies in the working folder under its ASSIGN name. To pass them as arguments:\n# {args}")
+    }
+}
+
+fn guess_format(source: &str, file: &FileSpec) -> String {
+    let (verb, signs) = match file.is_input {
+        true => ("reads", &["readLine(", "readAllLines(", ".lines("][..]),
+        false => ("writes", &[".newLine(", "lineSeparator("][..]),
+    };
+    let name = &file.dd;
+    match file.format != RecordFormat::Lines && signs.iter().any(|sign| source.contains(sign)) {
+        true => format!("\n[files.{name}]\nformat = \"lines\"  # a guess: the Java {verb} lines"),
+        false => {
+            format!("\n# [files.{name}]\n# format = \"csv\"  # or lines, jsonl, fixed; by default the COBOL's bytes")
+        }
+    }
+}
+
+/// Runs one scenario on both programs, and gives its first difference.
+pub fn try_one(config: &Config) -> Result<Option<Finding>> {
+    let (program, logs) = (super::load(config)?, TempFolder::on_disk()?);
+    super::check_runnable(&program)?;
+    let forms = candidate::forms(config, &program)?;
+    let java = candidate::compile(config, &program, &forms, logs.path())?;
+    let options = BuildOptions { encoding: super::read_options(config)?.encoding, ..BuildOptions::default() };
+    let cobol = CobolBuild::compile(&program, &options, logs.path())?;
+    let mut cases = design::design(
+        &program,
+        &super::classify(config, &program)?,
+        &DesignOptions { effort: Effort::Quick, ..DesignOptions::default() },
+    )?
+    .cases;
+    cases.sort_by_key(|case| (case.scenario.inputs.values().any(Vec::is_empty), case.tier));
+    let (judge, mut cold) = (Judge::new(&program, &forms), Converting::new(&forms, java.cold()?));
+    for case in cases.iter().filter(|case| case.scenario.fault.is_none()) {
+        let expected = cobol.executor(&program)?.execute(&case.scenario)?;
+        let actual = run_one(&mut cold, &case.scenario)?;
+        let Ok(comparison) = judge.compare(&case.scenario, &expected, &actual) else { continue };
+        if expected.is_defined() {
+            let unwritten = comparison.differences.iter().find(|difference| difference.kind == Kind::MissingFile);
+            let unread = actual.details.unread_inputs.first().map(|file| unconnected_hint(file, "read"));
+            let hint =
+                unread.or(unwritten.and_then(|it| Some(unconnected_hint(&it.channel.as_ref()?.to_string(), "wrote"))));
+            let first = comparison.differences.into_iter().next();
+            return Ok(first.map(|difference| Finding { hint, ..Finding::new(&program, case, difference) }));
+        }
+    }
+    Err(blocked("no scenario could be tried", "use `run`, whose report says why"))
+}

@@ -1,0 +1,236 @@
+//! Runs a saved suite, or one scenario of it, on changed Java. It reads the COBOL for its layouts, and runs none.
+
+use std::fmt;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::candidate::{self, Candidate, Judge, run_one};
+use crate::blocked::blocked;
+use crate::compare::{Converting, Difference, Forms};
+use crate::config::{CobolConfig, Config};
+use crate::design::{Case, Tier};
+use crate::program::Program;
+use crate::report::{Finding, OutDir, Report, Status, count, saved};
+use crate::runner::jvm::JavaBuild;
+use crate::runner::scratch::TempFolder;
+use crate::scenario::Outcome;
+
+const FILE_NAME: &str = "suite.json";
+const FORMAT_VERSION: u32 = 1;
+/// Each is confirmed in a fresh JVM.
+const DIFFERENCES_SHOWN: usize = 3;
+const RUN_AGAIN: &str = "make the suite again with `run` or `generate`";
+
+/// What a suite was made from.
+#[derive(Serialize, Deserialize)]
+struct Origin {
+    format_version: u32,
+    cobol: CobolConfig,
+    config: Option<PathBuf>,
+    mapping: Option<PathBuf>,
+    java: Option<PathBuf>,
+}
+
+pub(super) fn save_origin(config: &Config, out: &OutDir) -> Result<()> {
+    let mut origin = Origin {
+        format_version: FORMAT_VERSION,
+        cobol: config.cobol.clone(),
+        config: config.file.clone(),
+        mapping: config.mapping.clone(),
+        java: config.java.src.clone(),
+    };
+    let folder = out.path().canonicalize()?;
+    for path in origin.paths() {
+        *path = relative_to(&folder, &path.canonicalize().unwrap_or_else(|_| path.clone()));
+    }
+    // JSON cannot hold a path that is not UTF-8, and the verdict does not need this file.
+    serde_json::to_vec_pretty(&origin).map_or(Ok(()), |json| out.write(FILE_NAME, &json))
+}
+
+impl Origin {
+    fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let Self { cobol, config, mapping, java, .. } = self;
+        cobol
+            .src
+            .iter_mut()
+            .chain(&mut cobol.copybooks)
+            .chain(&mut cobol.libraries)
+            .chain(config)
+            .chain(mapping)
+            .chain(java)
+    }
+}
+
+/// So that a suite still works when its project is checked out elsewhere.
+pub(super) fn relative_to(folder: &Path, path: &Path) -> PathBuf {
+    let shared = folder.components().zip(path.components()).take_while(|(one, other)| one == other).count();
+    if shared < 2 {
+        return path.to_owned();
+    }
+    let up = folder.components().skip(shared).map(|_| std::path::Component::ParentDir);
+    Some(up.chain(path.components().skip(shared)).collect::<PathBuf>())
+        .filter(|it| it != Path::new(""))
+        .unwrap_or(".".into())
+}
+
+/// Which saved scenarios to take, and what replaces the settings that they were made with.
+#[derive(Debug, Clone, Default)]
+pub struct Selection {
+    /// An `--out` folder, or the folder of one scenario in it.
+    pub path: PathBuf,
+    pub only_findings: bool,
+    pub java_src: Option<PathBuf>,
+    pub config: Option<PathBuf>,
+}
+
+pub(super) struct SavedSuite {
+    pub config: Config,
+    pub program: Program,
+    pub forms: Forms,
+    pub report: Report,
+    pub cases: Vec<Case>,
+    /// One for each case.
+    pub expected: Vec<Outcome>,
+    pub build: JavaBuild,
+    is_whole: bool,
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let bytes = fs::read(path).map_err(|error| error.to_string());
+    bytes
+        .and_then(|bytes| serde_json::from_slice(&bytes).map_err(|error| error.to_string()))
+        .map_err(|cause| blocked(format!("cannot read {}: {cause}", path.display()), RUN_AGAIN))
+}
+
+impl SavedSuite {
+    pub fn open(selection: &Selection) -> Result<Self> {
+        let path = selection.path.canonicalize().unwrap_or_default();
+        let root = path.ancestors().take(3).find(|folder| path.exists() && folder.join(FILE_NAME).is_file());
+        let root = root.ok_or_else(|| {
+            let cause = format!("{} is no saved suite or scenario", selection.path.display());
+            blocked(cause, "name the --out folder of `run` or `generate`, or a folder in its scenarios/")
+        })?;
+        let (config, report) = (settings(root, selection)?, read_json::<Report>(&root.join("report.json"))?);
+        if report.error.is_some() {
+            return Err(blocked(format!("the run in {} ended as {}", root.display(), report.status.name()), RUN_AGAIN));
+        }
+        let program = super::load(&config)?;
+        let mut now = Report::default();
+        now.describe_program(&program);
+        let digests = |report: &Report| report.setup.sources.iter().map(|row| row.sha256.clone()).collect::<Vec<_>>();
+        if digests(&now) != digests(&report) {
+            return Err(blocked("the COBOL has changed since the suite was made", RUN_AGAIN));
+        }
+        let is_whole = !path.join("scenario.json").is_file();
+        let folder = if is_whole { root.join("scenarios") } else { path.clone() };
+        let (mut cases, mut expected) = (Vec::new(), Vec::new());
+        for (id, scenario) in saved::read_all(&program, &folder)? {
+            let is_hazard = report.hazards.iter().any(|hazard| hazard.scenario.as_ref() == Some(&id));
+            let is_finding = report.findings.iter().any(|finding| finding.scenario == id);
+            let outcome = saved::read_expected(&program, &root.join(saved::folder(&id)))?;
+            if outcome.is_defined() && !is_hazard && (is_finding || !is_whole || !selection.only_findings) {
+                expected.push(outcome);
+                cases.push(Case { id, scenario, tier: Tier::Regular, purpose: Vec::new(), is_given: false });
+            }
+        }
+        let has = |id: &str| root.join(saved::folder(id)).is_dir();
+        if let Some(lost) = report.scenarios.iter().find(|row| is_whole && !has(&row.id)) {
+            return Err(blocked(format!("scenario {} is missing from {}", lost.id, root.display()), RUN_AGAIN));
+        } else if cases.is_empty() && selection.only_findings && is_whole {
+            return Err(blocked(format!("{} has no findings", root.display()), "leave out --findings"));
+        } else if cases.is_empty() {
+            return Err(blocked("the COBOL's result is not defined for this scenario", "name another one"));
+        }
+        let forms = candidate::forms(&config, &program)?;
+        let build = candidate::compile(&config, &program, &forms, TempFolder::on_disk()?.path())?;
+        let is_whole = is_whole && !selection.only_findings;
+        Ok(Self { config, program, forms, report, cases, expected, build, is_whole })
+    }
+}
+
+fn settings(root: &Path, selection: &Selection) -> Result<Config> {
+    let file = root.join(FILE_NAME);
+    let version = read_json::<serde_json::Value>(&file)?["format_version"].as_u64().unwrap_or(0);
+    if version != u64::from(FORMAT_VERSION) {
+        let cause = format!("{} has format version {version}; this release reads {FORMAT_VERSION}", file.display());
+        return Err(blocked(cause, RUN_AGAIN));
+    }
+    let mut origin: Origin = read_json(&file)?;
+    origin.paths().for_each(|path| *path = root.join(&path));
+    let mut config =
+        selection.config.clone().or(origin.config).map_or_else(|| Ok(Config::default()), |it| Config::load(&it))?;
+    config.cobol = origin.cobol;
+    config.mapping = origin.mapping.or(config.mapping);
+    config.java.src = selection.java_src.clone().or(origin.java).or(config.java.src);
+    Ok(config)
+}
+
+pub struct Replay {
+    pub status: Status,
+    pub compared: usize,
+    /// The ids of the scenarios that differ.
+    pub differing: Vec<String>,
+    /// The first of them, confirmed in a cold JVM.
+    pub findings: Vec<Finding>,
+    /// Why no difference is not yet a PASS.
+    pub doubt: Option<&'static str>,
+    pub notes: Vec<String>,
+}
+
+pub fn replay(selection: &Selection) -> Result<Replay> {
+    let SavedSuite { program, forms, report, cases, expected, build, is_whole, .. } = SavedSuite::open(selection)?;
+    let (judge, mut cold) = (Judge::new(&program, &forms), Converting::new(&forms, build.cold()?));
+    let first = if cases.len() == 1 { build.cold()? } else { build.warm()? };
+    let actual = Candidate::run((build, first), &forms, &cases)?.actual;
+    let (mut compared, mut differing, mut findings, mut doubt) = (0, Vec::new(), Vec::new(), None);
+    for ((case, expected), actual) in cases.iter().zip(&expected).zip(&actual) {
+        let first_difference = |actual| -> Result<Option<Difference>, &str> {
+            Ok(judge.compare(&case.scenario, expected, actual)?.differences.into_iter().next())
+        };
+        let Ok(mut difference) = first_difference(actual) else {
+            doubt = doubt.or(actual.is_unfit.then_some("the Java's file formats cannot hold every input"));
+            continue;
+        };
+        compared += 1;
+        if cases.len() > 1 && (compared == 1 || difference.is_some() && findings.len() < DIFFERENCES_SHOWN) {
+            let again = judge.compare(&case.scenario, expected, &run_one(&mut cold, &case.scenario)?);
+            let again = again.ok().and_then(|comparison| comparison.differences.into_iter().next());
+            doubt = doubt.or((again.is_some() != difference.is_some()).then_some("the Java's answer varies"));
+            difference = again;
+        }
+        let Some(difference) = difference else { continue };
+        differing.push(case.id.clone());
+        if findings.len() < DIFFERENCES_SHOWN {
+            findings.push(Finding::new(&program, case, difference));
+        }
+    }
+    let doubt = doubt
+        .or((compared == 0).then_some("nothing could be compared"))
+        .or((is_whole && !report.gate.holds()).then_some("the suite does not pass the quality gate"));
+    let status = match (differing.is_empty(), doubt) {
+        (false, _) => Status::Mismatch,
+        (true, Some(_)) => Status::QualityWarn,
+        (true, None) => Status::Pass,
+    };
+    Ok(Replay { status, compared, differing, findings, doubt, notes: forms.notes.clone() })
+}
+
+impl fmt::Display for Replay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (status, compared) = (self.status.name(), count(self.compared, "saved scenario"));
+        match (self.differing.len(), self.doubt) {
+            (0, None) => writeln!(f, "{status}  no difference in {compared}")?,
+            (0, Some(doubt)) => writeln!(f, "{status}  no difference in {compared}, but {doubt}")?,
+            (differing, _) => writeln!(f, "{status}  the Java differs in {differing} of {compared}")?,
+        }
+        self.findings.iter().zip(1..).try_for_each(|(finding, number)| write!(f, "\n{number}. {finding}"))?;
+        if self.differing.len() > self.findings.len() {
+            writeln!(f, "\nUse `run` to group the differences by cause.")?;
+        }
+        self.notes.iter().try_for_each(|note| writeln!(f, "Note: {note}"))
+    }
+}
