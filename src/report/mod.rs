@@ -140,6 +140,9 @@ pub struct Finding {
     pub scenarios: usize,
     /// The input that shows it, a line for each record.
     pub input: Vec<String>,
+    /// The same records, field by field.
+    #[serde(default)]
+    pub input_fields: Vec<Excerpt>,
     pub hint: Option<String>,
     /// The COBOL behind the difference. The statement to look at comes first.
     #[serde(default)]
@@ -171,6 +174,7 @@ impl Finding {
             difference,
             scenarios: 1,
             input: saved::input_lines(program, &case.scenario),
+            input_fields: Excerpt::of_inputs(program, &case.scenario),
             hint: None,
             statements: Vec::new(),
             mistake: None,

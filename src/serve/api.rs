@@ -100,14 +100,22 @@ fn changed(server: &Server, id: JobId, has_changed: bool) -> Answer {
 async fn list(State(server): Shared, uri: Uri) -> Answer<Json<Value>> {
     let before = query(&uri, "before").and_then(|id| id.parse().ok()).unwrap_or(JobId::MAX);
     let mut jobs = server.queue.page(before)?;
-    for result in jobs.iter_mut().filter_map(|job| job.result.as_mut()) {
-        result.headline = translate(language(&uri).unwrap_or_default(), &result.headline).into();
-    }
+    jobs.iter_mut().for_each(|job| translate_job(job, &uri));
     Ok(Json(json!({"jobs": jobs})))
 }
 
-async fn show(State(server): Shared, Path(id): Path<JobId>) -> Answer {
-    find(&server, id)
+async fn show(State(server): Shared, Path(id): Path<JobId>, uri: Uri) -> Answer {
+    let mut job = find(&server, id)?;
+    translate_job(&mut job, &uri);
+    Ok(job)
+}
+
+fn translate_job(job: &mut Job, uri: &Uri) {
+    let (Some(result), Some(language)) = (&mut job.result, language(uri)) else { return };
+    let evidence = result.candidates.iter_mut().flat_map(|candidate| &mut candidate.evidence);
+    for sentence in evidence.map(|each| &mut each.finding).chain([&mut result.headline]) {
+        *sentence = translate(language, sentence).into();
+    }
 }
 
 async fn cancel(State(server): Shared, Path(id): Path<JobId>) -> Answer {

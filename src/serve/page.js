@@ -111,7 +111,7 @@ async function refresh() {
   const [hash, isJob] = [location.hash, place().has("job")];
   for (const link of document.querySelectorAll("[data-lang]")) link.href = `?token=${token}&lang=${link.dataset.lang}${hash}`;
   try {
-    const answer = await api(isJob ? jobPath() : `?lang=${lang}&before=${Number(place().get("before")) || ""}`);
+    const answer = await api(isJob ? `${jobPath()}?lang=${lang}` : `?lang=${lang}&before=${Number(place().get("before")) || ""}`);
     if (isOffline) complain("");
     isOffline = false;
     const state = hash + JSON.stringify(answer);

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::project::Options;
 use crate::blocked::blocked;
+use crate::hina::Candidate;
 use crate::report::{Failure, Status};
 
 pub const FILE_NAME: &str = "queue.sqlite";
@@ -60,7 +61,7 @@ pub struct JobResult {
     /// The files that can be fetched.
     pub files: Vec<String>,
     /// The HINA types to choose from. A job that has some is waiting.
-    pub candidates: Vec<Value>,
+    pub candidates: Vec<Candidate>,
 }
 
 pub struct Queue {

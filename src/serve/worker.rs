@@ -17,7 +17,7 @@ use super::project::{OUT, Project};
 use super::queue::{Job, JobResult};
 use super::{Server, bytes, usage};
 use crate::blocked::blocked;
-use crate::hina::MIN_CONFIDENCE;
+use crate::hina::Classification;
 use crate::pipeline::Progress;
 use crate::report::{Report, Status};
 use crate::runner::process::{Child, Command, Reply};
@@ -68,6 +68,12 @@ fn result_of(report: Report) -> JobResult {
     JobResult { status: report.status, headline: report.headline(), error: report.error, ..JobResult::default() }
 }
 
+/// The part of `analyze --json` that tells whether a choice of type is what blocked a run.
+#[derive(serde::Deserialize)]
+struct Analysis {
+    hina: Classification,
+}
+
 fn run(server: &Server, job: &Job) -> Result<JobResult> {
     let folder = server.folder(job.id);
     let (project, out, temporary) = (Project::find(&folder, &job.options)?, folder.join(OUT), folder.join(TEMPORARY));
@@ -97,10 +103,8 @@ fn run(server: &Server, job: &Job) -> Result<JobResult> {
     if result.status == Status::Blocked && job.options.hina_type.is_none() {
         let analysis =
             command(&project.analyze).time_limit(Duration::from_secs(server.settings.max_time.into())).run()?;
-        let hina = &serde_json::from_slice::<Value>(&analysis.stdout).unwrap_or_default()["hina"];
-        if hina["confidence"].as_f64().is_some_and(|confidence| confidence < MIN_CONFIDENCE) {
-            result.candidates = hina["candidates"].as_array().cloned().unwrap_or_default();
-        }
+        let hina = serde_json::from_slice::<Analysis>(&analysis.stdout).ok().map(|analysis| analysis.hina);
+        result.candidates = hina.filter(|hina| !hina.is_certain()).map(|hina| hina.candidates).unwrap_or_default();
     }
     Ok(result)
 }

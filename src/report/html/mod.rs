@@ -118,7 +118,9 @@ fn shown_finding(finding: &Finding) -> serde_json::Value {
         let characters = |value: &crate::compare::Value| value.shown.chars().map(String::from).collect();
         json!({"name": name, "text": marked(characters(own), characters(other)), "bytes": marked(bytes(own), bytes(other))})
     };
-    json!({"title": finding.title(), "sides": [side("COBOL", expected, actual), side("Java", actual, expected)]})
+    // The fault, if there is one, is the first line of the input.
+    let fault = finding.shown_by.fault.as_ref().and(finding.input.first());
+    json!({"title": finding.title(), "fault": fault, "sides": [side("COBOL", expected, actual), side("Java", actual, expected)]})
 }
 
 /// Runs of `own`, each with whether `other` has something else in those places.

@@ -3,6 +3,7 @@
 mod api;
 mod browser;
 mod pages;
+mod size;
 
 use std::fs;
 use std::io::{Cursor, Write};

@@ -20,6 +20,7 @@ fn from_upload_to_a_finding_and_its_source() {
     browser.enter_report();
     browser.sees("#findings h3", "項目 POST-INTEREST");
     browser.sees("#findings mark", "");
+    browser.sees("#findings dl", "ACCT-BALANCE");
     browser.sees(".source .file .file", "ACCT-BALANCE");
     browser.press_enter("#L0-51");
     browser.sees(".source [open] table + table", "ACCT-BALANCE >= 10000");
