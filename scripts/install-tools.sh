@@ -35,6 +35,7 @@ test)
     need gradle gradle
     need chromium chromium
     need chromedriver chromium-driver
+    need_file /usr/lib/postgresql postgresql
     # The tests build offline, against these packages.
     for plugin in compiler dependency resources; do
         need_file "/usr/share/maven-repo/org/apache/maven/plugins/maven-$plugin-plugin" "libmaven-$plugin-plugin-java"

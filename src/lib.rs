@@ -14,6 +14,8 @@ pub mod data;
 
 pub mod scenario;
 
+pub mod sql;
+
 pub mod program;
 
 pub mod compare;

@@ -70,6 +70,9 @@ struct SourceArgs {
     /// A folder of called subprograms; repeatable
     #[arg(long, value_name = "DIR")]
     cobol_lib: Vec<PathBuf>,
+    /// The DDL of the tables that EXEC SQL uses: a file, or a folder of them; repeatable
+    #[arg(long, value_name = "PATH")]
+    schema: Vec<PathBuf>,
     /// The encoding of the source, such as shift_jis or cp037 [default: utf-8]
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
@@ -94,6 +97,7 @@ impl SourceArgs {
         (cobol.src, cobol.encoding) = (self.cobol_src.or(cobol.src.take()), self.encoding.or(cobol.encoding.take()));
         cobol.platform = self.platform.or(cobol.platform);
         cobol.copybooks.splice(..0, self.copybook);
+        cobol.schema.splice(..0, self.schema);
         cobol.libraries.splice(..0, self.cobol_lib);
         config.hina.r#type = self.hina_type.or(config.hina.r#type);
         config

@@ -77,7 +77,13 @@ impl Config {
         let file = std::path::absolute(path)?;
         let folder = file.parent().unwrap_or(&file);
         let Self { cobol, design, java, mapping, .. } = &mut config;
-        let paths = cobol.src.iter_mut().chain(&mut cobol.copybooks).chain(&mut cobol.libraries).chain(mapping);
+        let paths = cobol
+            .src
+            .iter_mut()
+            .chain(&mut cobol.copybooks)
+            .chain(&mut cobol.libraries)
+            .chain(&mut cobol.schema)
+            .chain(mapping);
         stages::resolve_paths(paths.chain(&mut design.scenarios).chain(&mut java.src), path.parent().unwrap_or(folder));
         config.file = Some(file.clone());
         config.gate.check().map_err(invalid)?;

@@ -13,6 +13,8 @@ pub struct CobolConfig {
     /// Folders of subprograms.
     pub libraries: Vec<PathBuf>,
     pub encoding: Option<String>,
+    /// Files and folders of DDL.
+    pub schema: Vec<PathBuf>,
     /// When absent, GnuCOBOL's ways are followed, and the verdict says if z/OS would differ.
     pub platform: Option<super::Platform>,
 }

@@ -166,6 +166,7 @@ impl<'p> Domain<'p> {
         domain.learn_condition_names();
         let mut links = Vec::new();
         program.code.iter().for_each(|instruction| domain.learn(&instruction.op, &mut links));
+        domain.learn_tables(&mut links);
         domain.group_keys(&links);
         domain
     }
@@ -203,6 +204,9 @@ impl<'p> Domain<'p> {
         self.inputs.iter().all(|input| {
             let Some(records) = scenario.inputs.get_mut(input.channel()) else { return true };
             records.iter_mut().for_each(|record| input.tidy(record));
+            if let Some(table) = self.program.sql.table(input.index) {
+                records.iter_mut().for_each(|row| table.repair(row));
+            }
             if input.is_single() {
                 records.truncate(1);
             }
@@ -220,7 +224,7 @@ impl<'p> Domain<'p> {
         self.inputs.iter().all(|input| scenario.records(input.channel()).iter().all(|record| input.is_regular(record)))
     }
 
-    fn update(&mut self, place: &Place, mut change: impl FnMut(&Origin, &Field, &mut Profile)) {
+    pub(super) fn update(&mut self, place: &Place, mut change: impl FnMut(&Origin, &Field, &mut Profile)) {
         for origin in self.program.flow.origins(place) {
             if let Some(input) = self.inputs.iter_mut().find(|input| input.index == origin.dataset) {
                 input.update(&origin.range, |field, profile| change(&origin, field, profile));
@@ -242,7 +246,7 @@ impl<'p> Domain<'p> {
         }
     }
 
-    fn learn_constant(&mut self, place: &Place, constant: &Constant, is_limit: bool) {
+    pub(super) fn learn_constant(&mut self, place: &Place, constant: &Constant, is_limit: bool) {
         let bytes = constant_in(constant, &place.format, place.length);
         self.update(place, |origin, field, profile| {
             let is_aligned = origin.range.len() == place.length

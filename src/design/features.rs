@@ -583,6 +583,9 @@ impl Observer for Recorder<'_> {
                 Effect::ManyCounted
             }
             Note::EmptyPiece => Effect::EmptyPiece,
+            Note::SqlError { has_open_work: false, .. } => super::tables::ERROR,
+            Note::SqlError { has_open_work: true, .. } => super::tables::ERROR_WITH_OPEN_WORK,
+            Note::Null => super::tables::NULL,
         };
         self.effect(at, effect, true);
     }

@@ -17,6 +17,7 @@ mod search;
 mod select;
 mod steer;
 mod suite;
+mod tables;
 mod trace;
 mod values;
 
@@ -124,6 +125,9 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
         log("attack", &search, &killers);
     }
     let scattered = search.scatter_exact_values(&mutants, &mut killers);
+    let first = search.pool.entries.len();
+    search.follow_commits_with_rollbacks();
+    search.try_kept(&mutants, &mut killers, first, budget.unit * 2);
     let required: Vec<_> = named.iter().map(|(entry, _)| *entry).collect();
     let mut chosen = search.select(&required, &mutants, &mut killers, budget.variety);
     chosen.extend(scattered);
@@ -155,5 +159,7 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
         items: checklist.items.into_iter().zip(found).collect(),
         max_records: budget.max_records,
     };
-    Ok(result.into_suite(search))
+    let mut suite = result.into_suite(search);
+    suite.cases.iter_mut().for_each(|case| drop(program.sql.remove_invalid_rows(&mut case.scenario)));
+    Ok(suite)
 }

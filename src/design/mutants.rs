@@ -10,7 +10,7 @@ use crate::model::Patch;
 use crate::program::ir::{
     Alteration, Arithmetic, Check, Class, Condition, FileAction, FileOp, Op, Overflow, Place, Target, Test, Value,
 };
-use crate::program::{DecisionKind, Function, Program};
+use crate::program::{DecisionKind, Function, Program, SqlOp};
 use crate::syntax::ast::{InspectMode, Logic, Operator, Relation};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -79,6 +79,12 @@ impl Maker<'_> {
         let is_own = |place: &Place| self.program.tree[place.item].entry.name.is_some();
         let dropped = match op {
             Op::Branch { decision, logic, otherwise } => return self.branch(*decision, logic, *otherwise),
+            Op::Sql(op) => {
+                for (kind, words, triggers, mistake) in super::tables::mistakes(self.program, self.at, op) {
+                    self.add(kind, words, triggers, Op::Sql(Box::new(SqlOp { mistake: Some(mistake), ..*op.clone() })));
+                }
+                return;
+            }
             _ if is_loop_control(self.program, self.at) || !op.targets(self.program).into_iter().all(is_own) => return,
             Op::File(file_op) if matches!(file_op.action, FileAction::Sort { .. }) => return self.sorting(file_op),
             Op::Move { target, .. } | Op::Initialize { target, .. } => format!("does not set {}", self.name(target)),

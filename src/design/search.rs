@@ -295,6 +295,9 @@ impl<'p> Search<'p> {
         let program = self.lab.program;
         let mut jobs = Vec::new();
         for (at, instruction) in program.own_code().iter().enumerate() {
+            if let Op::Sql(op) = &instruction.op {
+                jobs.extend(super::tables::faults(op).map(|fault| (at, fault)));
+            }
             let Op::File(op) = &instruction.op else { continue };
             let Some(dataset) = program.files[op.file].dataset.map(|dataset| &program.datasets[dataset]) else {
                 continue;

@@ -218,7 +218,7 @@ fn case(number: usize, scenario: Scenario, tier: Tier, mut purpose: Vec<String>)
     purpose.truncate(PURPOSES_SHOWN);
     purpose.extend((more > 0).then(|| format!("and {more} more")));
     if let Some(fault) = &scenario.fault {
-        purpose.insert(0, format!("an injected {:?} fault on {}", fault.operation, fault.file));
+        purpose.insert(0, fault.to_string());
     }
     if purpose.is_empty() {
         purpose.push("edge values, and kinds of record in combinations that no other scenario has".into());

@@ -187,6 +187,10 @@ impl Observer for Tracer<'_> {
         }
     }
 
+    fn inserted(&mut self, at: usize, dataset: usize, memory: &[u8], key: Range<usize>) {
+        self.events.push(Event::Key { at, dataset, key: 0, value: self.traced(memory, key) });
+    }
+
     fn keyed(&mut self, at: usize, op: &FileOp, key: usize, memory: &[u8], bytes: Range<usize>) {
         if let Some(dataset) = self.program.files[op.file].dataset {
             self.events.push(Event::Key { at, dataset, key, value: self.traced(memory, bytes) });

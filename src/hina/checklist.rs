@@ -29,6 +29,8 @@ pub struct Item {
     pub exemption: Option<String>,
     /// An outcome without which it cannot be met.
     pub needs: Option<OutcomeId>,
+    /// Whether a run with an injected fault can meet it.
+    pub(super) counts_faults: bool,
     /// The instruction that it is about.
     at: usize,
     predicate: Predicate,
@@ -78,6 +80,7 @@ impl Checklist {
             span: program.statement_at(at).span,
             exemption: None,
             needs: None,
+            counts_faults: false,
             at,
             predicate: Box::new(|_| false),
             template: Box::new(|_| Vec::new()),
@@ -95,11 +98,12 @@ impl Checklist {
 
     /// The indexes of the items that a scenario meets.
     pub fn met(&self, program: &Program, scenario: &Scenario) -> Vec<usize> {
-        if scenario.fault.is_some() {
+        let counts = |item: &Item| scenario.fault.is_none() || item.counts_faults;
+        if !self.items.iter().any(counts) {
             return Vec::new();
         }
         let trace = Trace::of(program, scenario, &self.watched);
-        let is_met = |item: &Item| item.exemption.is_none() && (item.predicate)(&trace);
+        let is_met = |item: &Item| counts(item) && item.exemption.is_none() && (item.predicate)(&trace);
         (0..self.items.len()).filter(|&index| is_met(&self.items[index])).collect()
     }
 

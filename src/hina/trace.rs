@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::key::KeyValue;
 use crate::data::NumberFormat;
-use crate::model::{self, Number, Observer, Run};
+use crate::model::{self, Note, Number, Observer, Run};
 use crate::program::ir::{Check, FileAction, FileOp, Op};
 use crate::program::{OutcomeId, Program};
 use crate::scenario::{Record, Scenario};
@@ -24,6 +24,7 @@ pub enum Event {
     },
     Executed(usize),
     Decided(OutcomeId),
+    Noted(usize, Note),
     Compared {
         check: usize,
         values: [KeyValue; 2],
@@ -159,6 +160,10 @@ impl Observer for Recorder<'_> {
             let value = value.to_f64();
             Event::Stored { at, value, overflows: value.abs() >= ceiling(precision) }
         });
+    }
+
+    fn noted(&mut self, at: usize, note: Note) {
+        self.note(|| Event::Noted(at, note));
     }
 
     fn read(&mut self, dataset: usize, record: usize) {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::files::FileSystem;
+use super::sql::Tables;
 use super::{Hazard, Observer, Patch, Stuck};
 use crate::data::{Decimal, ItemId, NumberFormat};
 use crate::program::ir::{Op, Procedure, Value};
@@ -69,6 +70,7 @@ pub struct Machine<'a, O> {
     pub decisive: Vec<(ConditionId, bool)>,
     pub stdout: Vec<u8>,
     pub files: FileSystem<'a>,
+    pub tables: Option<Box<Tables>>,
 }
 
 impl<'a, O: Observer> Machine<'a, O> {
@@ -96,6 +98,7 @@ impl<'a, O: Observer> Machine<'a, O> {
             decisive: Vec::new(),
             stdout: Vec::new(),
             files: FileSystem::new(program, scenario),
+            tables: Tables::new(program, scenario),
         };
         machine.pass_parm();
         machine
@@ -204,6 +207,7 @@ impl<'a, O: Observer> Machine<'a, O> {
             Op::Display { values, newline } => self.display(values, *newline)?,
             Op::Accept { target, dataset } => self.accept(target, *dataset)?,
             Op::File(op) => self.file_op(op)?,
+            Op::Sql(op) => self.sql(op)?,
             Op::NotUnderstood => return Err(Box::new(Halt::Stuck(Stuck::Unmodelled))),
         }
         Ok(())

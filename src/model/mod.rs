@@ -10,6 +10,7 @@ mod moves;
 mod observer;
 mod operands;
 mod shadow;
+mod sql;
 mod strings;
 mod term;
 
@@ -113,6 +114,8 @@ pub fn run_patched<O: Observer>(
             (end, Some((stuck, machine.at)))
         }
     };
-    let outcome = Outcome { outputs: machine.take_outputs(), end, ..Outcome::default() };
+    let mut outputs = machine.take_outputs();
+    outputs.extend(machine.tables.take().into_iter().flat_map(|tables| tables.finish(matches!(end, End::Exit(_)))));
+    let outcome = Outcome { outputs, end, ..Outcome::default() };
     Run { outcome, steps: machine.steps, stuck, doubtful: machine.doubtful, memory: machine.memory }
 }

@@ -8,14 +8,20 @@ use crate::data::{Format, NumberFormat};
 use crate::program::ir::{Check, FileOp, Place};
 use crate::program::{ConditionId, OutcomeId, ParagraphId};
 
-/// Something worth knowing about how a STRING, UNSTRING or INSPECT went.
+/// Something worth knowing about how a STRING, UNSTRING, INSPECT or SQL statement went.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Note {
     /// How many bytes of the target were left; below zero, how many did not fit.
     RoomLeft(i64),
-    /// How many receivers were filled, or matches found.
+    /// How many receivers were filled, or matches or rows found.
     Count(usize),
     EmptyPiece,
+    SqlError {
+        code: i32,
+        has_open_work: bool,
+    },
+    /// A query gave a NULL.
+    Null,
 }
 
 /// Ranges are addresses in `memory`. `at` is the index of an instruction.
@@ -78,6 +84,9 @@ pub trait Observer {
     /// The key with this index was used to find, add or change a record.
     #[inline]
     fn keyed(&mut self, at: usize, op: &FileOp, key: usize, memory: &[u8], bytes: Range<usize>) {}
+    /// A row with this key was to be added to a table.
+    #[inline]
+    fn inserted(&mut self, at: usize, dataset: usize, memory: &[u8], key: Range<usize>) {}
     #[inline]
     fn file_status(&mut self, at: usize, status: u8) {}
 }

@@ -60,7 +60,7 @@ pub fn source(config: &Config) -> Result<&Path> {
 
 pub fn compile(config: &Config, program: &Program, forms: &Forms, logs: &Path) -> Result<JavaBuild> {
     let files: Vec<_> = program.file_specs().iter().map(|file| forms.java_file(file)).collect();
-    JavaBuild::compile(source(config)?, &config.java, &files, logs)
+    JavaBuild::with_database(source(config)?, &config.java, &files, program.sql.database.clone(), logs)
 }
 
 pub fn run_one(executor: &mut Java, scenario: &Scenario) -> Result<Actual> {

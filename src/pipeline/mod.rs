@@ -114,7 +114,8 @@ fn load_for(config: &Config, platform: Platform, records_missing_calls: bool) ->
     let main =
         config.cobol.src.as_ref().ok_or_else(|| blocked("no COBOL program is named", "name it with --cobol-src"))?;
     let (read, libraries) = (read_options(config)?, config.cobol.libraries.clone());
-    Program::load(main, &LoadOptions { read, libraries, platform, records_missing_calls })
+    let schema = crate::sql::Schema::read(&config.cobol.schema, read.encoding)?;
+    Program::load(main, &LoadOptions { read, libraries, schema, platform, records_missing_calls })
 }
 
 fn stages(plan: &mut Plan, command: &[String], out: &OutDir, on_progress: OnProgress) -> Result<Report> {

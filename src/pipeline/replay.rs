@@ -59,6 +59,7 @@ impl Origin {
             .iter_mut()
             .chain(&mut cobol.copybooks)
             .chain(&mut cobol.libraries)
+            .chain(&mut cobol.schema)
             .chain(config)
             .chain(mapping)
             .chain(java)

@@ -62,6 +62,7 @@ impl Op {
     pub fn checks(&self) -> Vec<&Check> {
         match self {
             Self::Branch { logic, .. } => logic.simples().into_iter().flat_map(|each| each.checks.simples()).collect(),
+            Self::Sql(op) => op.checks.iter().collect(),
             _ => Vec::new(),
         }
     }
@@ -97,6 +98,7 @@ impl Op {
                 let rules = inspect.tallying.iter().chain(&inspect.replacing).flat_map(rule_operands);
                 [&inspect.target].into_iter().chain(rules).collect()
             }
+            Self::Sql(op) => op.operands.iter().collect(),
             Self::Display { values, .. } => values.iter().collect(),
             Self::File(op) => match &op.action {
                 FileAction::Write { advancing: Some(advancing), .. } => advancing.lines.iter().collect(),
@@ -117,6 +119,7 @@ impl Op {
             Self::Call { arguments, .. } => {
                 places(arguments.iter().filter(|each| each.by_reference).flat_map(|each| &each.value).collect())
             }
+            Self::Sql(op) => op.targets.iter().collect(),
             Self::String(string) => places([&string.target].into_iter().chain(&string.pointer).collect()),
             Self::Unstring(unstring) => {
                 let received = unstring

@@ -175,6 +175,7 @@ fn edges(program: &Program) -> Vec<Edge> {
                     }
                 }
             }
+            Op::Sql(op) => edges.extend(op.copies.iter().map(|(from, to)| edge(from, to))),
             Op::File(file_op) => {
                 let area = |file: usize| &program.files[file].area;
                 match &file_op.action {
@@ -196,6 +197,9 @@ impl Program {
         match self.datasets[dataset].channel {
             Channel::File(_) => {
                 self.files.iter().filter(|file| file.dataset == Some(dataset)).map(|file| file.area.clone()).collect()
+            }
+            Channel::Table(_) => {
+                self.sql.tables.values().filter(|area| area.dataset == dataset).map(|area| area.row.clone()).collect()
             }
             Channel::Parm => self.parm_text().into_iter().collect(),
             _ => {
@@ -236,7 +240,7 @@ impl Program {
 /// Gives each data set its effective layout: its own records, with the structure of the groups that they are copied to or from.
 pub(super) fn infer_layouts(program: &mut Program) {
     for index in 0..program.datasets.len() {
-        if !matches!(program.datasets[index].channel, Channel::Clock | Channel::Stdout) {
+        if !matches!(program.datasets[index].channel, Channel::Clock | Channel::Stdout | Channel::Table(_)) {
             program.datasets[index].layout = effective_layout(program, index);
         }
     }

@@ -93,6 +93,7 @@ pub enum Op {
         dataset: usize,
     },
     File(Box<FileOp>),
+    Sql(Box<super::SqlOp>),
     NotUnderstood,
 }
 

@@ -12,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::calls::{DATE_SERVICES, DATE_SERVICES_SOURCE};
 use super::{Flow, Program, lower};
 use crate::config::Platform;
+use crate::sql::Schema;
 use crate::syntax::{self, Kind, ReadOptions, Unit, ast};
 
 const SOURCE_EXTENSIONS: [&str; 6] = ["cbl", "cob", "cobol", "sqb", "pco", ""];
@@ -22,6 +23,7 @@ pub struct LoadOptions {
     /// Where subprograms are looked for, after the main program's own folder.
     pub libraries: Vec<PathBuf>,
     pub platform: Platform,
+    pub schema: Schema,
     /// Whether a called program with no source gets a stand-in that records its calls and takes replies as inputs.
     pub records_missing_calls: bool,
 }
@@ -60,9 +62,13 @@ impl Program {
         if needs_date_services && !DATE_SERVICES.iter().any(|&name| loaded.contains(name)) {
             program.units.push(syntax::read_stand_in("date services", DATE_SERVICES_SOURCE, &mut program.sources)?);
         }
-        lower::lower(&mut program)?;
+        let (routine, source) = super::sql::MESSAGE_ROUTINE;
+        if !loaded.contains(routine) && program.units.iter().flat_map(called_names).any(|(name, _)| name == routine) {
+            program.units.push(syntax::read_stand_in(routine, source, &mut program.sources)?);
+        }
+        lower::lower(&mut program, &options.schema)?;
         if options.records_missing_calls {
-            program = program.with_recorders()?;
+            program = program.with_recorders(&options.schema)?;
         }
         program.missing_programs = program.missing_calls().into_iter().map(|(name, span, _)| (name, span)).collect();
         program.add_channels();
@@ -71,7 +77,7 @@ impl Program {
         Ok(program)
     }
 
-    fn with_recorders(self) -> Result<Self> {
+    fn with_recorders(self, schema: &Schema) -> Result<Self> {
         let mut calls: BTreeMap<_, Vec<_>> = BTreeMap::new();
         self.missing_calls()
             .into_iter()
@@ -84,7 +90,7 @@ impl Program {
         for (source, name) in recorders {
             program.units.push(syntax::read_stand_in(&name, &source, &mut program.sources)?);
         }
-        lower::lower(&mut program).map(|()| program)
+        lower::lower(&mut program, schema).map(|()| program)
     }
 }
 

@@ -9,6 +9,7 @@ pub mod ir;
 mod load;
 mod lower;
 mod scope;
+mod sql;
 mod storage;
 mod structure;
 
@@ -20,6 +21,7 @@ pub use flow::{Flow, Origin};
 pub use functions::Function;
 pub use load::LoadOptions;
 pub use lower::ebcdic_ranks;
+pub use sql::{Sql, SqlOp};
 pub use structure::*;
 
 use crate::config::Platform;
@@ -57,6 +59,7 @@ pub struct Program {
     /// Called programs for which no source was found.
     pub missing_programs: Vec<(String, Span)>,
     pub flow: Flow,
+    pub sql: Sql,
     pub platform: Platform,
     /// Whether a PICTURE has the yen with no CURRENCY clause, as on Japanese machines. It has the code of a backslash.
     pub assumes_yen: bool,

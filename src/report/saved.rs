@@ -37,6 +37,7 @@ struct Description {
 pub fn file_name(channel: &Channel) -> String {
     match channel {
         Channel::File(name) => name.to_string(),
+        Channel::Table(name) => format!("{name}.rows"),
         Channel::Stdin => "stdin.txt".into(),
         Channel::Stdout => "stdout.txt".into(),
         Channel::Parm => "parm.txt".into(),
@@ -124,11 +125,7 @@ fn working_storage(program: &Program, memory: &[u8]) -> Map<String, Value> {
 /// The first records of each input, a line each, for a person.
 pub fn input_lines(program: &Program, scenario: &Scenario) -> Vec<String> {
     const SHOWN: usize = 4;
-    let mut lines: Vec<_> = scenario
-        .fault
-        .iter()
-        .map(|fault| format!("an injected {:?} fault on {}", fault.operation, fault.file))
-        .collect();
+    let mut lines: Vec<_> = scenario.fault.iter().map(|fault| fault.to_string()).collect();
     for dataset in program.datasets.iter().filter(|dataset| dataset.is_input) {
         let (channel, records) = (&dataset.channel, scenario.records(&dataset.channel));
         for (record, number) in records.iter().take(SHOWN).zip(1..) {
@@ -250,7 +247,7 @@ fn read(program: &Program, folder: &Path) -> Result<Scenario, String> {
             .inputs
             .insert(dataset.channel.clone(), records_in(dataset, &bytes).map_err(|cause| format!("{name}: {cause}"))?);
     }
-    Ok(scenario)
+    program.sql.remove_invalid_rows(&mut scenario).pop().map_or(Ok(scenario), Err)
 }
 
 fn records_in(dataset: &Dataset, bytes: &[u8]) -> Result<Vec<Record>, String> {

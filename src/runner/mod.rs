@@ -2,6 +2,7 @@
 
 pub mod cleanup;
 pub mod cobol;
+mod database;
 pub mod jvm;
 pub mod process;
 pub mod scratch;

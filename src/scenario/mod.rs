@@ -15,6 +15,8 @@ use crate::data::{Misfit, RecordFormat};
 pub enum Channel {
     /// A file, by its DD name.
     File(Arc<str>),
+    /// The rows of a table, in the layout that its columns give.
+    Table(Arc<str>),
     /// One record for each line.
     Stdin,
     Stdout,
@@ -27,6 +29,7 @@ pub enum Channel {
 impl fmt::Display for Channel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::Table(name) => return write!(f, "table {name}"),
             Self::File(name) => name,
             Self::Stdin => "standard input",
             Self::Stdout => "standard output",
@@ -71,9 +74,21 @@ impl Scenario {
 /// Makes every operation of one kind on one file fail.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct IoFault {
-    /// The DD name.
+    /// The DD name, or the name of some SQL statements.
     pub file: Arc<str>,
     pub operation: IoOperation,
+}
+
+impl fmt::Display for IoFault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.operation {
+            IoOperation::Sql { after: 0 } => write!(f, "an injected SQL error in every {}", self.file),
+            IoOperation::Sql { after } => {
+                write!(f, "an injected SQL error in every {} but the first {after}", self.file)
+            }
+            operation => write!(f, "an injected {operation:?} fault on {}", self.file),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -86,6 +101,10 @@ pub enum IoOperation {
     /// WRITE, REWRITE and DELETE.
     Write,
     Close,
+    /// The SQL statements that the fault names, such as `UPDATE ACCOUNT`, once so many of them have run.
+    Sql {
+        after: usize,
+    },
 }
 
 /// Everything that a program can change in one run.

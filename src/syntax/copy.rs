@@ -49,10 +49,18 @@ impl Expander<'_> {
         let mut words = words.into_iter();
         while let Some(word) = words.next() {
             in_pseudo_text ^= word.is("==");
-            if word.is("COPY") && !in_pseudo_text {
-                let statement = take_statement(&mut words);
+            let included = if in_pseudo_text { None } else { take_include(&word, &mut words) };
+            if word.is("COPY") && !in_pseudo_text || included.is_some() {
+                let is_included = included.is_some();
+                let statement = included.map_or_else(|| take_statement(&mut words), |name| vec![name]);
                 match self.copy(&word, &statement, file) {
-                    Ok(copied) => expanded.extend(copied),
+                    Ok(copied) => {
+                        expanded.extend(copied);
+                        let is_period = |word: Option<&TextWord>| word.is_some_and(|word| word.is("."));
+                        if is_included && is_period(expanded.last()) && is_period(words.as_slice().first()) {
+                            words.next();
+                        }
+                    }
                     Err(error) if !self.errors.contains(&error) => self.errors.push(error),
                     Err(_) => {}
                 }
@@ -84,6 +92,11 @@ impl Expander<'_> {
         let hint = "name its file or folder with --copybook";
         let path = match self.sources.members.find(&name, &places, &COPY_EXTENSIONS) {
             Some(path) => path,
+            None if name.eq_ignore_ascii_case("SQLCA") => {
+                let path = PathBuf::from("<SQLCA>");
+                self.sources.add(&path, include_str!("sqlca.cpy"), self.options.encoding, false);
+                path
+            }
             // What uses its names is then not understood, but the program can still be analysed.
             None if is_system_copybook(&name) => return Ok(Vec::new()),
             None => {
@@ -110,7 +123,15 @@ impl Expander<'_> {
 /// Whether a copybook comes with CICS or Db2, and so is no part of a project's sources.
 fn is_system_copybook(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    name.starts_with("DFH") || matches!(name.as_str(), "SQLCA" | "SQLDA")
+    name.starts_with("DFH") || name == "SQLDA"
+}
+
+/// The name in `EXEC SQL INCLUDE name END-EXEC`, if that starts at this word.
+fn take_include(first: &TextWord, words: &mut std::vec::IntoIter<TextWord>) -> Option<TextWord> {
+    let [sql, include, name, end, ..] = words.as_slice() else { return None };
+    let name =
+        (first.is("EXEC") && sql.is("SQL") && include.is("INCLUDE") && end.is("END-EXEC")).then(|| name.clone())?;
+    words.nth(3).map(|_| name)
 }
 
 /// The words up to the period that ends a COPY or REPLACE statement.

@@ -1,9 +1,11 @@
 mod cobol;
 mod compare;
+mod ebnf;
 mod findings;
 mod forms;
 mod hina;
 mod llm;
 mod project;
 mod retry;
+mod sql;
 mod web;

@@ -349,6 +349,12 @@ impl<'p> Analysis<'p> {
             Op::Nothing | Op::Enter(_) | Op::Display { .. } | Op::Alter { .. } => {}
             _ => {
                 *may_raise |= self.change(at, op, state);
+                for check in op.checks() {
+                    self.possible.add(super::features::Bit {
+                        mask: u32::MAX,
+                        ..self.sites.bit(Feature::Check(check.id, super::features::Side::Equal))
+                    });
+                }
                 let is_numeric = matches!(op, Op::Compute(_))
                     || matches!(op, Op::Move { target, .. } if target.format.precision().is_some());
                 if !is_numeric {

@@ -11,6 +11,7 @@ use crate::design::features::{Effect, Feature, Side};
 use crate::model::decide;
 use crate::program::DecisionId;
 use crate::program::ir::{Arithmetic, Check, Condition, Op, Overflow, Place, Value};
+use crate::sql::SqlError;
 use crate::syntax::ast::{Logic, Operator};
 
 /// A decision with more ways through it than this is taken to allow everything.
@@ -192,6 +193,12 @@ impl Analysis<'_> {
                 self.store_bytes(state, target, &bytes, std::slice::from_ref(&(0..target.length)));
             }
             Op::Initialize { target, bytes, runs } if target.is_fixed() => self.store_bytes(state, target, bytes, runs),
+            Op::Sql(op) => {
+                let (statement, no_row) = (&op.statement, SqlError::NO_ROW.code.into());
+                let codes = [(-999, 0)].into_iter().chain(statement.may_find_no_row().then_some((no_row, no_row)));
+                let cell = statement.sqlca.code.and_then(|slot| self.cells.id(&op.areas[slot.area]));
+                state.cells.extend(cell.map(|cell| (cell, Values::collect(codes))));
+            }
             Op::Move { source, target } => self.copy(at, source, target, &before, state),
             _ => {}
         }

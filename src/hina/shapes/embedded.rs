@@ -25,28 +25,18 @@ pub fn candidates(survey: &Survey) -> Vec<Candidate> {
 }
 
 pub fn require(survey: &Survey, category: Category, list: &mut Checklist) {
-    let (language, items): (_, &[_]) = match category {
-        Category::Online => (
-            "CICS",
-            &[
-                ("ON-N001", "a first entry with no COMMAREA"),
-                ("ON-N002", "each attention key that is tested"),
-                ("ON-A001", "each RESP that is tested"),
-            ],
-        ),
-        _ => (
-            "SQL",
-            &[
-                ("DB-N001", "a query finds 0, 1 and many rows"),
-                ("DB-A001", "a duplicate key"),
-                ("DB-A002", "a NULL"),
-                ("DB-B001", "one row fewer and one more than the commit interval"),
-                ("DB-A003", "a rollback"),
-            ],
-        ),
+    let Some(&first) = statements(survey, if category == Category::Online { "CICS" } else { "SQL" }).first() else {
+        return;
     };
-    // No scenario can hold rows or screens, so these stay open.
-    for &at in statements(survey, language).iter().take(1) {
-        items.iter().for_each(|(id, description)| _ = list.add(survey.program, id, at, *description));
+    if category != Category::Online {
+        return super::database::require(survey.program, first, list);
+    }
+    // No scenario can hold screens, so these stay open.
+    for (id, description) in [
+        ("ON-N001", "a first entry with no COMMAREA"),
+        ("ON-N002", "each attention key that is tested"),
+        ("ON-A001", "each RESP that is tested"),
+    ] {
+        list.add(survey.program, id, first, description);
     }
 }

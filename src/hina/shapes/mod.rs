@@ -1,6 +1,7 @@
 //! Each shape: how it is found, which subtype it is, and its required items with their templates.
 
 pub mod common;
+mod database;
 mod editing;
 mod embedded;
 mod key_break;

@@ -130,12 +130,9 @@ fn fault_on(scenario: &Scenario, channel: &Channel) -> Option<IoOperation> {
 impl<'a, O: Observer> Machine<'a, O> {
     pub fn take_outputs(&mut self) -> BTreeMap<Channel, Vec<u8>> {
         self.files.close_all(|_| true);
-        let written = self
-            .program
-            .datasets
-            .iter()
-            .zip(&mut self.files.stores)
-            .filter(|(dataset, store)| dataset.is_output && store.exists);
+        let written = self.program.datasets.iter().zip(&mut self.files.stores).filter(|(dataset, store)| {
+            dataset.is_output && store.exists && matches!(dataset.channel, Channel::File(_))
+        });
         let files = written.map(|(dataset, store)| {
             let mut bytes = std::mem::take(&mut store.appended);
             while dataset.organization == Organization::Relative

@@ -6,6 +6,7 @@ mod data;
 mod declare;
 mod io;
 mod precision;
+mod sql;
 
 use anyhow::Result;
 pub use declare::ebcdic_ranks;
@@ -17,7 +18,8 @@ use super::{EntryPoint, OutcomeId, Paragraph, ParagraphId, ProbePoint, Program, 
 use crate::syntax::ast::{self, Expr, Identifier, Name, Tokens, Verb};
 use crate::syntax::{Kind, Span, Unit};
 
-pub fn lower(program: &mut Program) -> Result<()> {
+pub fn lower(program: &mut Program, schema: &crate::sql::Schema) -> Result<()> {
+    program.prepare_sql(schema)?;
     let units = std::mem::take(&mut program.units);
     let tokens = || units.iter().flat_map(|unit| &unit.tokens);
     program.assumes_yen = tokens().any(|token| token.kind == Kind::Picture && token.text.contains('\\'))
@@ -61,6 +63,7 @@ pub fn lower(program: &mut Program) -> Result<()> {
         }
     }
     program.units = units;
+    program.finish_sql();
     let tree = &program.tree;
     program.has_moving_items = (0..tree.items.len()).any(|id| {
         let is_followed = || tree.subtree(id).end < tree.subtree(tree[id].root).end;
@@ -266,6 +269,7 @@ impl<'a> Lowerer<'a> {
             | Delete(_)
             | Start { .. }
             | Sort { .. } => self.io_verb(statement),
+            Exec(language, body) if language == "SQL" => self.sql(body.start),
             Exec(language, _) => {
                 let message = format!("EXEC {language} is not supported");
                 Err(crate::syntax::Diagnostic::new(self.span(), message, "only batch programs with files can be run"))

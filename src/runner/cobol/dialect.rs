@@ -23,6 +23,7 @@ pub fn runtime(program: &Program) -> String {
     let is_zos = program.platform == Platform::Zos;
     let mut source = format!("#define ZOS {}\n#define TRUNCATING_EXPONENT {TRUNCATING_EXPONENT}\n", u8::from(is_zos));
     source += include_str!("shim.c");
+    source += if program.sql.database.is_some() { include_str!("sql.c") } else { "" };
     if is_zos || program.assumes_yen || program.tree.items.iter().any(|item| is_national(&item.format)) {
         let wide = format!("{:?}", *WIDE_FORMS).replace('[', "{").replace(']', "}");
         source += &format!("#define YEN {}\n", u8::from(program.assumes_yen));
@@ -57,6 +58,7 @@ pub fn check(program: &Program) -> Result<()> {
 pub fn edits(program: &Program, unit: usize) -> Vec<(&'static str, Vec<Edit>)> {
     let mut groups = vec![
         ("a period that IBM's compiler assumes is missing", missing_periods(&program.units[unit].tokens)),
+        ("it has EXEC SQL", super::sql::edits(program, unit)),
         ("its PIC N and G items hold Shift-JIS", national_entries(program, unit)),
         ("its currency sign is the yen", yen_pictures(program, unit)),
     ];

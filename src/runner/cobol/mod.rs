@@ -5,6 +5,7 @@ mod dialect;
 mod gcov;
 mod probes;
 mod render;
+mod sql;
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -15,6 +16,7 @@ use anyhow::Result;
 
 use self::build::Flavor;
 pub use self::build::{BuildOptions, CobolBuild};
+use super::database::Server;
 use super::process::{Command, Finished, Status};
 use super::scratch::{Scratch, stdin_bytes};
 use crate::data::RecordFormat;
@@ -31,6 +33,7 @@ pub struct CobolExecutor<'a> {
     build: &'a CobolBuild,
     program: &'a Program,
     scratch: Scratch,
+    server: Option<Server>,
     pub time_limit: Duration,
     /// Whether the next plain runs count in line coverage.
     pub counts_lines: bool,
@@ -48,6 +51,7 @@ impl CobolBuild {
             build: self,
             program,
             scratch: Scratch::new(&program.file_specs())?,
+            server: sql::server(program)?,
             time_limit: TIME_LIMIT,
             counts_lines: true,
         })
@@ -77,10 +81,15 @@ impl CobolExecutor<'_> {
                 fs::write(path, bytes)?;
             }
         }
+        self.server.iter().try_for_each(|server| server.begin(scenario))?;
         let finished = self.command(flavor, scenario).run()?;
         finished.unless_killed("the COBOL")?;
         let end = end_of(&finished);
         let mut outcome = self.scratch.collect(finished.stdout, end)?;
+        if let Some(server) = &self.server {
+            // As under Db2, a normal end commits, whatever the return code.
+            server.finish(matches!(outcome.end, End::Exit(_)), &mut outcome)?;
+        }
         for file in variable {
             outcome.outputs.entry(file.channel()).and_modify(|bytes| RecordFormat::recount_descriptors(bytes, true));
         }
@@ -117,6 +126,7 @@ impl CobolExecutor<'_> {
                 ("COB_LS_SPLIT", "false"),
             ])
             .envs([("COB_CURRENT_DATE", date.as_str()), ("COB_STACKTRACE", "false"), ("CV_PROBES", PROBE_LOG)])
+            .envs(self.server.iter().map(|server| ("CV_DATABASE", &server.socket)))
             .env("TMPDIR", scratch.path());
         // A user's own GnuCOBOL settings would change the reference.
         for (name, _) in std::env::vars_os().filter(|(name, _)| {

@@ -97,6 +97,7 @@ impl JavaExecutor {
 
     fn prepare(&self, scenario: &Scenario) -> Result<FileWatch> {
         self.place.scratch.lay_out(scenario)?;
+        self.place.server.iter().try_for_each(|server| server.begin(scenario))?;
         clear(self.place.control.path())?;
         fs::create_dir(self.place.temp_folder())?;
         fs::write(self.control_file("request"), self.place.request(scenario)?)?;
@@ -179,7 +180,7 @@ impl JavaExecutor {
             !(is_piped || may_not_have_read || spark_is_immune)
         });
         let stderr = &run.stderr[run.stderr.len().saturating_sub(STDERR_SHOWN)..];
-        let last_run = LastRun {
+        let mut last_run = LastRun {
             fault_fired: can_fire && watch.fault_was_reached(),
             unread_inputs: watch.unread_inputs(),
             stderr: self.repeatable(&program.decode(stderr)),
@@ -191,6 +192,9 @@ impl JavaExecutor {
         if let Some(file) = &program.stdout_to {
             let stdout = outcome.outputs.insert(Channel::Stdout, Vec::new()).unwrap_or_default();
             outcome.outputs.insert(file.channel(), stdout);
+        }
+        if let Some(server) = &self.place.server {
+            last_run.fault_fired |= server.finish(false, &mut outcome)?;
         }
         self.last_run = last_run;
         Ok(outcome)

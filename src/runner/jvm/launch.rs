@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::project::Compiled;
 use super::template::Values;
 use super::{Launch, Program, QUICK_START, join_class_path};
+use crate::runner::database::Server;
 use crate::runner::process::Command;
 use crate::runner::scratch::{Scratch, TempFolder};
 use crate::runner::tools::Tool;
@@ -27,6 +28,7 @@ pub struct Workplace {
     /// The files through which we talk to the harness, out of the program's sight.
     pub control: TempFolder,
     pub agent_options: Vec<String>,
+    pub server: Option<Server>,
 }
 
 /// A run with no harness, in which `${work}` stands for the working folder.
@@ -42,7 +44,8 @@ impl Workplace {
         // TMPDIR can name a folder that the workers of a cluster share.
         let folder = if program.is_on_cluster() { TempFolder::on_disk() } else { TempFolder::in_memory() }?;
         let scratch = Scratch::in_folder(folder, &program.files)?;
-        Ok(Self { program, scratch, control: TempFolder::in_memory()?, agent_options: Vec::new() })
+        let server = program.database.as_ref().map(|database| Server::start(database, Vec::new())).transpose()?;
+        Ok(Self { program, scratch, server, control: TempFolder::in_memory()?, agent_options: Vec::new() })
     }
 
     /// The program's `java.io.tmpdir`.
@@ -99,6 +102,7 @@ impl Workplace {
         let environment = values.fill_pairs(&config.environment)?;
         Ok(command
             .envs(self.scratch.environment())
+            .envs(self.server.iter().map(|_| ("DB_URL", super::driver::URL)))
             // The JVM decodes paths by the locale.
             .env("LC_ALL", "C.UTF-8")
             .env_remove("_JAVA_OPTIONS")
@@ -154,6 +158,12 @@ impl Workplace {
         options.push(format!("-Duser.country={country}"));
         options.push(format!("-Duser.timezone={}", config.time_zone));
         options.extend(self.scratch.environment().iter().map(|(name, path)| format!("-D{name}={}", path.display())));
+        if let Some(server) = &self.server {
+            options.extend([
+                format!("-Dcobolverify.database={}", server.socket.display()),
+                format!("-DDB_URL={}", super::driver::URL),
+            ]);
+        }
         options
     }
 

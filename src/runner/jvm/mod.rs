@@ -4,6 +4,7 @@ mod build_tool;
 mod class_file;
 mod classes;
 mod coverage;
+mod driver;
 mod executor;
 mod file_watch;
 mod gradle;
@@ -34,6 +35,7 @@ use super::scratch::{TempFolder, stays_inside};
 use crate::blocked::blocked;
 use crate::config::JavaConfig;
 use crate::scenario::{FileSpec, Scenario};
+use crate::sql::Database;
 
 const TIME_LIMIT_SECONDS: f64 = 10.0;
 const SPARK_TIME_LIMIT_SECONDS: f64 = 120.0;
@@ -55,6 +57,7 @@ struct Program {
     files: Vec<FileSpec>,
     stdin_from: Option<FileSpec>,
     stdout_to: Option<FileSpec>,
+    database: Option<Arc<Database>>,
     launch: Launch,
     time_limit: Duration,
     _folder: TempFolder,
@@ -70,6 +73,24 @@ enum Launch {
 impl JavaBuild {
     /// Builds outside the user's tree, and leaves the output of the tools in `log_dir`.
     pub fn compile(java_src: &Path, config: &JavaConfig, files: &[FileSpec], log_dir: &Path) -> Result<Self> {
+        Self::with_database(java_src, config, files, None, log_dir)
+    }
+
+    /// With a database, the Java gets a JDBC driver for it.
+    pub fn with_database(
+        java_src: &Path,
+        config: &JavaConfig,
+        files: &[FileSpec],
+        database: Option<Arc<Database>>,
+        log_dir: &Path,
+    ) -> Result<Self> {
+        if database.is_some() && !config.command.is_empty() {
+            let cause = "The COBOL has EXEC SQL, and a `command` under [java] cannot be given the JDBC driver.";
+            return Err(blocked(
+                cause,
+                "Point --java-src at the sources, the project or the jar, and remove `command`.",
+            ));
+        }
         let source = java_src.canonicalize().map_err(|error| project::unreadable(java_src, error))?;
         let files = relocate(files, config)?;
         let piped = |dd: &Option<String>| dd.as_ref().map(|dd| file_named(&files, dd).cloned()).transpose();
@@ -78,7 +99,9 @@ impl JavaBuild {
         let folder = TempFolder::on_disk()?;
         fs::create_dir_all(log_dir)?;
         let launch = if config.command.is_empty() {
-            let compiled = project::build(&source, config, folder.path(), log_dir)?;
+            let driver =
+                database.as_ref().map(|_| driver::write_sources(folder.path())).transpose()?.unwrap_or_default();
+            let compiled = project::build(&source, config, driver, folder.path(), log_dir)?;
             match compiled.classes.uses_spark.then(|| spark::Job::pack(&compiled, folder.path())).transpose()? {
                 Some(job) => Launch::Spark(compiled, job),
                 None => Launch::Jvm(compiled),
@@ -96,6 +119,7 @@ impl JavaBuild {
             files,
             stdin_from,
             stdout_to,
+            database,
             launch,
             time_limit,
             _folder: folder,

@@ -45,12 +45,19 @@ impl Compiled {
 }
 
 /// Builds in `work`, a folder of ours.
-pub fn build(source: &Path, config: &JavaConfig, work: &Path, log_dir: &Path) -> Result<Compiled> {
+pub fn build(
+    source: &Path,
+    config: &JavaConfig,
+    own_sources: Vec<PathBuf>,
+    work: &Path,
+    log_dir: &Path,
+) -> Result<Compiled> {
     let configured = expand_wildcards(&config.class_path)?;
     let mut project = open(source, config, work, log_dir)?;
     for (index, own) in config.own_jars.iter().enumerate() {
         project.classes.extend(jar::open(own, &work.join(format!("jar-{index}")))?.classes);
     }
+    project.sources.extend(own_sources);
     let compiled_here = work.join("classes");
     fs::create_dir(&compiled_here)?;
     javac::compile(&project, config, work, &compiled_here, &log_dir.join("javac.log"))?;

@@ -1,11 +1,8 @@
 //! The parser reads every sentence that `grammars/cobol.ebnf` derives.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use cobol_verify::program::LoadOptions;
 use cobol_verify::syntax::ast::{Block, PerformBody, Verb};
 use cobol_verify::syntax::{Diagnostic, Sources, read_stand_in};
-use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 
@@ -15,93 +12,26 @@ const GRAMMAR: &str = include_str!("../../../grammars/cobol.ebnf");
 /// Declares the condition and the class that sentences use.
 const PRELUDE: &str = "PROGRAM-ID. P. SPECIAL-NAMES. CLASS HEX 'A'. DATA DIVISION. WORKING-STORAGE SECTION. 01 A PIC X. 88 IS-SET VALUE 'Y'. END PROGRAM P.";
 
-/// Each alternative is a sequence.
-type Alternatives = Vec<Vec<Part>>;
-
-enum Part {
-    Word(&'static str),
-    /// With the most times that it stands, if it may be left out.
-    Group(Alternatives, Option<usize>),
-}
-
-fn alternatives(words: &mut impl Iterator<Item = &'static str>) -> Alternatives {
-    let mut all = vec![Vec::new()];
-    loop {
-        let part = match words.next().unwrap() {
-            ";" | ")" | "]" | "}" => return all,
-            "|" => {
-                all.push(Vec::new());
-                continue;
-            }
-            "(" => Part::Group(alternatives(words), None),
-            "[" => Part::Group(alternatives(words), Some(1)),
-            "{" => Part::Group(alternatives(words), Some(2)),
-            word => Part::Word(word),
-        };
-        all.last_mut().unwrap().push(part);
-    }
-}
-
-struct Deriver {
-    random: Pcg64,
-    words: Vec<&'static str>,
-    used: BTreeSet<&'static str>,
-}
-
-impl Deriver {
-    fn derive(&mut self, rules: &BTreeMap<&str, Alternatives>, choices: &Alternatives, depth: usize) {
-        // The first alternative of each rule is one that ends.
-        let is_deep = depth > 24;
-        let sequence = if is_deep { &choices[0] } else { choices.choose(&mut self.random).unwrap() };
-        for part in sequence {
-            match part {
-                Part::Group(inner, most) => {
-                    let is_present = !is_deep && self.random.random_bool(if depth < 12 { 0.6 } else { 0.2 });
-                    let times = most.map_or(1, |most| if is_present { self.random.random_range(1..=most) } else { 0 });
-                    (0..times).for_each(|_| self.derive(rules, inner, depth + 1));
-                }
-                Part::Word(word) => {
-                    self.used.insert(word);
-                    match rules.get(word) {
-                        Some(rule) => self.derive(rules, rule, depth + 1),
-                        None => self.token(word),
-                    }
-                }
-            }
-        }
-    }
-
-    fn token(&mut self, kind: &'static str) {
-        let choices: &[&str] = match kind {
-            "NAME" => &["A", "WS-TOTAL", "100-INIT", "金額"],
-            "CONDITION_NAME" => &["IS-SET"],
-            "CLASS_NAME" => &["HEX"],
-            "INTEGER" => &["1", "20"],
-            "NUMBER" => &["0", "-12", "+300"],
-            "TEXT" => &["'A'", "\"IT'S\"", "X'C1'"],
-            "LEVEL" => &["01", "05", "10", "77"],
-            "PICTURE" => &["X(10)", "S9(5)V99", "-ZZ,ZZ9.99", "N(2)"],
-            _ => &[kind.strip_prefix('"').unwrap_or_else(|| panic!("{kind} is not defined")).trim_end_matches('"')],
-        };
-        self.words.push(choices.choose(&mut self.random).unwrap());
+fn examples(kind: &str) -> &'static [&'static str] {
+    match kind {
+        "NAME" => &["A", "WS-TOTAL", "100-INIT", "金額"],
+        "CONDITION_NAME" => &["IS-SET"],
+        "CLASS_NAME" => &["HEX"],
+        "INTEGER" => &["1", "20"],
+        "NUMBER" => &["0", "-12", "+300"],
+        "TEXT" => &["'A'", "\"IT'S\"", "X'C1'"],
+        "LEVEL" => &["01", "05", "10", "77"],
+        "PICTURE" => &["X(10)", "S9(5)V99", "-ZZ,ZZ9.99", "N(2)"],
+        _ => &[],
     }
 }
 
 fn sentences(count: usize) -> Vec<String> {
-    let text = GRAMMAR.split_once("*)").unwrap().1;
-    let (mut words, mut rules) = (text.split_whitespace(), BTreeMap::new());
-    while let Some((name, _)) = words.next().zip(words.next()) {
-        rules.insert(name, alternatives(&mut words));
-    }
-    let mut deriver = Deriver { random: Pcg64::seed_from_u64(1), words: Vec::new(), used: ["source"].into() };
-    let mut sentence = |_| {
-        deriver.derive(&rules, &rules["source"], 0);
-        let lines: Vec<_> = std::mem::take(&mut deriver.words).chunks(8).map(|line| line.join(" ")).collect();
+    let text = |words: Vec<&str>| {
+        let lines: Vec<_> = words.chunks(8).map(|line| line.join(" ")).collect();
         format!("{PRELUDE}\n{}", lines.join("\n"))
     };
-    let sentences = (0..count).map(&mut sentence).collect();
-    assert_eq!(rules.keys().filter(|name| !deriver.used.contains(*name)).collect::<Vec<_>>(), [&""; 0]);
-    sentences
+    crate::ebnf::derive(GRAMMAR, "source", examples, count).into_iter().map(text).collect()
 }
 
 fn not_understood(block: &Block, found: &mut Vec<Diagnostic>) {

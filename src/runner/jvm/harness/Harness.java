@@ -49,6 +49,9 @@ public final class Harness {
                 System.setProperty(properties[i], properties[i + 1]);
             }
         }
+        if (System.getProperty("cobolverify.database") != null) {
+            Class.forName("cobolverify.Jdbc").getMethod("begin").invoke(null);
+        }
         mainClass = Class.forName(mainName, false, loader);
         main = findMain(mainClass);
         main.setAccessible(true);

@@ -227,7 +227,7 @@ public final class WarmRun extends Thread {
         }
     }
 
-    /** Loads the program anew, so that its static fields start afresh. Only the hooks and Spark are shared. */
+    /** Loads the program anew, so that its static fields start afresh. Only the hooks, the driver and Spark are shared. */
     private static final class ProgramLoader extends URLClassLoader {
         ProgramLoader(URL[] classPath) {
             // Under Spark, the system class path holds Spark alone.
@@ -236,7 +236,8 @@ public final class WarmRun extends Thread {
 
         @Override
         protected Class<?> findClass(String name) throws ClassNotFoundException {
-            return name.equals(Hooks.class.getName()) ? Hooks.class : super.findClass(name);
+            boolean shared = name.equals(Hooks.class.getName()) || name.equals("cobolverify.Jdbc");
+            return shared ? Class.forName(name) : super.findClass(name);
         }
     }
 }

@@ -1,0 +1,201 @@
+//! What the designer knows of tables: their keys and dates, the faults of their statements, and typical mistakes in SQL.
+
+use std::collections::BTreeSet;
+
+use super::domain::Domain;
+use super::features::{Effect, Feature, Side};
+use super::search::Search;
+use super::{MutantKind, Tier};
+use crate::model::{calendar_date, day_number};
+use crate::program::ir::{Op, Place, Test, Value};
+use crate::program::{Origin, Program, SqlOp};
+use crate::scenario::{DEFAULT_CLOCK, IoFault, IoOperation};
+use crate::sql::embedded::Verb;
+use crate::sql::{Action, Mistake, Moment, NULL_FLAGS, Operand, Type};
+use crate::syntax::ast::Relation;
+
+/// Like file statuses, what SQL gave has the bits of other effects.
+pub const ERROR: Effect = Effect::CutText;
+pub const ERROR_WITH_OPEN_WORK: Effect = Effect::OneTooLong;
+pub const NULL: Effect = Effect::BlankText;
+
+const LONGEST_JOINED: usize = 1200;
+
+impl Domain<'_> {
+    pub(super) fn learn_tables(&mut self, links: &mut Vec<[Origin; 2]>) {
+        let program = self.program;
+        let Some(schema) = program.sql.database.as_ref().map(|database| &database.schema) else { return };
+        let mut link = |left: &Place, right: &Place| {
+            let (left, right) = (program.flow.origins(left), program.flow.origins(right));
+            links.extend(left.iter().flat_map(|left| right.iter().map(|right| [left.clone(), right.clone()])));
+        };
+        let mut dates = Vec::new();
+        for (&index, area) in &program.sql.tables {
+            let table = &schema.tables[index];
+            table.key().iter().for_each(|&column| link(&area.columns[column], &area.columns[column]));
+            for (key, (parent, columns)) in table.foreign_keys.iter().filter_map(|key| Some((key, schema.parent(key)?)))
+            {
+                for (&own, other) in key.columns.iter().zip(columns) {
+                    program.sql.column((parent, other)).into_iter().for_each(|other| link(&area.columns[own], other));
+                }
+            }
+            let is_date =
+                |at: &usize| matches!(table.columns[*at].kind, Type::Moment(Moment::Date | Moment::Timestamp));
+            dates.extend((0..area.columns.len()).filter(is_date).map(|at| &area.columns[at]));
+            let [value, null] = NULL_FLAGS.map(|flag| vec![flag]);
+            let mostly_values = [vec![value; 5], vec![null]].concat();
+            for flag in &area.null_flags {
+                self.update(flag, |_, _, profile| (profile.codes, profile.is_used) = (mostly_values.clone(), true));
+            }
+            for check in &area.constraints {
+                if let Some((place, constant)) = check.left.place().zip(check.right().and_then(Value::constant)) {
+                    self.learn_constant(place, constant, super::features::is_ordering(check));
+                }
+            }
+        }
+        for op in program.code.iter().filter_map(|each| if let Op::Sql(op) = &each.op { Some(op) } else { None }) {
+            for (left, right) in op.checks.iter().filter_map(|check| check.left.place().zip(check.right()?.place())) {
+                let has_date = dates.iter().any(|date| date.item == left.item || date.item == right.item);
+                dates.extend([left, right].into_iter().filter(|_| has_date));
+            }
+            for (subject, pattern) in
+                op.patterns.iter().filter_map(|(subject, pattern)| subject.place().zip(pattern.constant()))
+            {
+                let mut example: Vec<_> = pattern.bytes.iter().filter(|&&byte| byte != b'%').copied().collect();
+                example.resize(subject.length, b' ');
+                self.update(subject, |_, field, profile| {
+                    profile.codes.extend((field.length == example.len()).then(|| example.clone()))
+                });
+            }
+        }
+        let near = days_near_clock(program);
+        for date in dates {
+            self.update(date, |_, field, profile| {
+                if !std::mem::replace(&mut profile.is_date, true) {
+                    profile.limits.extend(near.iter().filter(|day| day.len() == field.length).cloned());
+                }
+            });
+        }
+    }
+}
+
+/// The default clock's day, and those that lie before and after it by a number that the program compares with.
+fn days_near_clock(program: &Program) -> Vec<Vec<u8>> {
+    const FARTHEST: i64 = 4000;
+    let checks = program.code.iter().flat_map(|instruction| instruction.op.checks());
+    let constants = checks.filter_map(|check| Some(check.right()?.constant_number()?.to_integer()));
+    let distances: BTreeSet<_> =
+        constants.filter(|days| (1..FARTHEST).contains(days)).flat_map(|days| [days, -days]).chain([0]).collect();
+    let today = String::from_utf8_lossy(&DEFAULT_CLOCK[..8]).parse().ok().and_then(day_number).unwrap_or(0);
+    let dates = distances.into_iter().filter_map(|days| calendar_date(today + days));
+    dates.map(|date| format!("{:04}-{:02}-{:02}", date / 10_000, date / 100 % 100, date % 100).into_bytes()).collect()
+}
+
+impl Search<'_> {
+    /// Adds scenarios that do much work and then roll back: only those show when a program commits.
+    pub fn follow_commits_with_rollbacks(&mut self) {
+        const COMMITS_TAKEN: usize = 12;
+        const ROLLBACKS_TAKEN: usize = 2;
+        let Self { lab, pool, .. } = self;
+        let [commits, rollbacks] =
+            [(Action::Commit, Effect::ManyCounted), (Action::Rollback, Effect::Ran)].map(|(action, effect)| {
+                let places = lab
+                    .program
+                    .code
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, each)| matches!(&each.op, Op::Sql(op) if op.statement.plan.action == action));
+                let bits: Vec<_> = places.map(|(at, _)| lab.sites.bit(Feature::At(at, effect))).collect();
+                let regular = pool.entries.iter().filter(|entry| entry.is_primary && entry.tier == Tier::Regular);
+                let mut trials: Vec<_> = regular
+                    .map(|entry| entry.trial.clone())
+                    .filter(|trial| bits.iter().any(|&bit| trial.found.has(bit)))
+                    .collect();
+                trials.sort_by_key(|trial| trial.steps);
+                trials
+            });
+        // The commit interval is reached by growth, so the scenarios around it are among the longer ones.
+        let commits = commits.iter().rev().filter(|trial| trial.scenario.record_count() <= LONGEST_JOINED);
+        let stride = commits.clone().count().div_ceil(COMMITS_TAKEN).max(1);
+        for (first, second) in commits
+            .step_by(stride)
+            .flat_map(|first| rollbacks.iter().take(ROLLBACKS_TAKEN).map(move |second| (first, second)))
+        {
+            if let Some(trial) = lab.trial(lab.domain.joined(&first.scenario, &second.scenario, false), &mut pool.work)
+            {
+                pool.add(trial, Tier::Regular, true);
+            }
+        }
+    }
+}
+
+/// A later execution is made to fail for the handlers that the first one hides.
+pub fn faults(op: &SqlOp) -> impl Iterator<Item = IoFault> {
+    let fault = |name: &String, after| IoFault { file: name.as_str().into(), operation: IoOperation::Sql { after } };
+    op.statement.fault_name.iter().flat_map(move |name| (0..3).map(move |after| fault(name, after)))
+}
+
+/// Each with its kind, its description and its triggers.
+pub fn mistakes(program: &Program, at: usize, op: &SqlOp) -> Vec<(MutantKind, String, Vec<Feature>, Mistake)> {
+    use MutantKind::*;
+    let (statement, mut all) = (&op.statement, Vec::new());
+    let name = |value: &Value| match (value.place(), value.constant()) {
+        (Some(place), _) => program.tree[place.item].name().to_owned(),
+        (_, Some(constant)) => constant.format.as_ref().map(|format| format.show(&constant.bytes)).unwrap_or_default(),
+        _ => "an expression".into(),
+    };
+    for (index, check) in op.checks.iter().enumerate() {
+        let (Test::Numbers(relation, right) | Test::Texts(relation, right)) = &check.test else { continue };
+        let about = format!("the comparison of {} with {}", name(&check.left), name(right));
+        let sides = [Side::Less, Side::Equal, Side::Greater].into_iter().zip([-1, 0, 1]);
+        let fails =
+            sides.filter(|(_, sign)| !relation.holds(sign.cmp(&0))).map(|(side, _)| Feature::Check(check.id, side));
+        all.push((DroppedCondition, format!("leaves out {about}"), fails.collect(), Mistake::LeftOut(index)));
+        let other = match relation {
+            Relation::Less => Relation::LessOrEqual,
+            Relation::LessOrEqual => Relation::Less,
+            Relation::Greater => Relation::GreaterOrEqual,
+            Relation::GreaterOrEqual => Relation::Greater,
+            _ => continue,
+        };
+        let equal = vec![Feature::Check(check.id, Side::Equal)];
+        all.push((
+            Boundary,
+            format!("decides equal values the other way in {about}"),
+            equal,
+            Mistake::Relation(index, other),
+        ));
+    }
+    let mut add = |kind, words: &str, effects: &[Effect], mistake| {
+        all.push((kind, words.into(), effects.iter().map(|&effect| Feature::At(at, effect)).collect(), mistake))
+    };
+    let plan = &statement.plan;
+    if plan.action.changed_table().is_some() || matches!(plan.action, Action::Commit | Action::Rollback) {
+        add(DroppedStatement, "leaves the statement out", &[Effect::OneCounted, Effect::ManyCounted], Mistake::NotRun);
+    }
+    if matches!(plan.action, Action::Insert(_)) {
+        add(
+            WrongOperator,
+            "rolls back all open work when the INSERT fails",
+            &[ERROR_WITH_OPEN_WORK],
+            Mistake::ErrorRollsBack,
+        );
+    }
+    let is_fixed = |table, &column: &usize| {
+        let is_column = |operand: &Operand| matches!(operand, Operand::Column(id) if *id == (table, column));
+        plan.comparisons
+            .iter()
+            .any(|(left, relation, right)| *relation == Relation::Equal && (is_column(left) || is_column(right)))
+    };
+    let may_find_many = plan.row_source.zip(program.sql.database.as_ref()).is_some_and(|(table, database)| {
+        let key = database.schema.tables[table].key();
+        key.is_empty() || !key.iter().all(|column| is_fixed(table, column))
+    });
+    if statement.verb == Verb::Run && may_find_many && !plan.is_limited {
+        add(DroppedCondition, "takes the first of several rows", &[ERROR, ERROR_WITH_OPEN_WORK], Mistake::FirstOfMany);
+    }
+    if statement.outputs.iter().any(|host| host.indicator.is_some()) {
+        add(DroppedValue, "reads NULL as zero or spaces", &[NULL], Mistake::NullAsZero);
+    }
+    all
+}
