@@ -8,6 +8,7 @@ mod growth;
 mod hunt;
 mod inputs;
 mod items;
+mod liveness;
 mod mutants;
 mod paths;
 mod pool;

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::domain::Domain;
 use super::features::{Effect, Feature, Side};
 use super::goals::is_loop_control;
+use super::liveness::Liveness;
 use crate::data::{Decimal, Format, Rounding};
 use crate::model::Patch;
 use crate::program::ir::{
@@ -48,7 +49,8 @@ pub struct Mutant {
 pub fn mutants(domain: &Domain) -> Vec<Mutant> {
     let program = domain.program;
     let mut maker = Maker { program, domain, at: 0, mutants: Vec::new() };
-    for (at, instruction) in program.own_code().iter().enumerate() {
+    let liveness = Liveness::new(program);
+    for (at, instruction) in program.own_code().iter().enumerate().filter(|&(at, _)| !liveness.is_dead_store(at)) {
         maker.at = at;
         maker.instruction(&instruction.op);
     }

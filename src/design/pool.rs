@@ -73,6 +73,8 @@ pub struct Pool {
     pub seen_in_hazards: FeatureSet,
     /// Instructions that were reached and are not modelled, each with a scenario.
     pub unmodelled: BTreeMap<usize, Trial>,
+    /// The smallest scenario that ran out of steps.
+    pub too_long: Option<Trial>,
     /// The last tier that is let in.
     pub tier: Tier,
     pub work: u64,
@@ -231,6 +233,7 @@ impl Pool {
             hazards,
             seen_in_hazards: lab.sites.none(),
             unmodelled,
+            too_long: None,
             tier: Tier::Regular,
             work: 0,
         }
@@ -240,7 +243,7 @@ impl Pool {
         match stuck {
             Stuck::Hazard(hazard) => self.hazards.contains_key(&(at, hazard)),
             Stuck::Unmodelled => self.unmodelled.contains_key(&at),
-            Stuck::OutOfSteps => true,
+            Stuck::OutOfSteps => self.too_long.is_some(),
         }
     }
 
@@ -260,6 +263,7 @@ impl Pool {
                         self.hazards.insert((at, hazard), trial);
                     }
                 }
+                Stuck::OutOfSteps if is_smaller(self.too_long.as_ref()) => self.too_long = Some(trial),
                 Stuck::Unmodelled if is_smaller(self.unmodelled.get(&at)) => drop(self.unmodelled.insert(at, trial)),
                 _ => {}
             }

@@ -10,12 +10,14 @@ use super::pool::Tier;
 use super::proof::Proofs;
 use super::search::Search;
 use crate::hina::Item;
-use crate::model::{self, Hazard, Observer};
+use crate::model::{self, Hazard, Observer, Stuck};
 use crate::scenario::Scenario;
 
 /// How the purpose of a scenario of the user's starts.
 pub const GIVEN: &str = "your scenario";
 const PURPOSES_SHOWN: usize = 6;
+/// A scenario that is still running after so many steps is shown to GnuCOBOL as one that may never end.
+const ENDLESS_STEPS: u64 = 3_000_000;
 
 #[derive(Debug, Clone)]
 pub struct Case {
@@ -178,6 +180,14 @@ impl Results {
             at,
             scenario: trial.scenario.clone(),
         });
+        let endless = search.pool.too_long.as_ref().and_then(|trial| {
+            match model::run(program, &trial.scenario, None, ENDLESS_STEPS, &mut ()).stuck {
+                Some((Stuck::OutOfSteps, at)) => {
+                    Some(HazardCase { hazard: Hazard::Endless, at, scenario: trial.scenario.clone() })
+                }
+                _ => None,
+            }
+        });
         Suite {
             cases: cases
                 .into_iter()
@@ -187,7 +197,7 @@ impl Results {
             goals: self.goals,
             mutants,
             items,
-            hazards: hazards.collect(),
+            hazards: hazards.chain(endless).collect(),
             unmodelled: unmodelled.into_keys().collect(),
             cut_short: search.z3.was_killed.then(|| "Z3 did not answer in time".into()),
             max_records: self.max_records,

@@ -65,6 +65,8 @@ pub enum Hazard {
     ZeroDivisor,
     NoAddress,
     Recursion,
+    /// The model gives up on a run after its step limit; only the designer calls that a hazard.
+    Endless,
 }
 
 impl Hazard {
@@ -75,6 +77,7 @@ impl Hazard {
             Self::NotNumeric => "a numeric field holds something else than digits",
             Self::ZeroDivisor => "a division by zero has no ON SIZE ERROR",
             Self::NoAddress => "a LINKAGE item has no address",
+            Self::Endless => "the run does not end",
             Self::Recursion => "a paragraph or program is entered again before it has ended",
         }
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use rayon::prelude::*;
@@ -12,10 +13,11 @@ use crate::design::{Case, HazardCase, Suite, Tier};
 use crate::model::{self, Coverage, Hazard};
 use crate::program::Program;
 use crate::report::{HazardRow, Location, OutDir, saved};
-use crate::runner::cobol::{CobolBuild, CobolExecutor};
+use crate::runner::cobol::{CobolBuild, CobolExecutor, TIME_LIMIT};
 use crate::scenario::{End, Executor, Outcome};
 
 pub const MODEL_STEP_LIMIT: u64 = 200_000_000;
+const ENDLESS_AFTER: Duration = Duration::from_secs(1);
 
 pub struct Run {
     pub outcome: Outcome,
@@ -40,10 +42,11 @@ pub fn run_all(
     on_progress: OnProgress,
 ) -> Result<Expected> {
     let idle = Mutex::new(Vec::new());
-    let with_executor = |case: &Case, counts_lines: bool| -> Result<Run> {
+    let with_executor = |case: &Case, hazard: Option<Hazard>| -> Result<Run> {
         let executor = idle.lock().map_or(None, |mut idle| idle.pop());
         let mut executor: CobolExecutor = executor.map_or_else(|| build.executor(program), Ok)?;
-        executor.counts_lines = counts_lines;
+        executor.counts_lines = hazard.is_none();
+        executor.time_limit = if hazard == Some(Hazard::Endless) { ENDLESS_AFTER } else { TIME_LIMIT };
         let run = run_one(program, &mut executor, case, out);
         idle.lock().into_iter().zip([executor]).for_each(|(mut idle, executor)| idle.push(executor));
         run
@@ -51,7 +54,7 @@ pub fn run_all(
     let done = AtomicUsize::new(0);
     let runs = suite.cases.par_iter().with_max_len(1).map(|case| {
         on_progress(Progress::Running(done.fetch_add(1, Ordering::Relaxed), suite.cases.len()));
-        with_executor(case, true)
+        with_executor(case, None)
     });
     let runs = runs.collect::<Result<Vec<_>>>()?;
 
@@ -65,7 +68,7 @@ pub fn run_all(
             is_given: false,
         };
         let location = Some(Location::of(program, program.statement_at(*at).span));
-        Ok(with_executor(&case, false)?.excluded.map(|_| HazardRow {
+        Ok(with_executor(&case, Some(*hazard))?.excluded.map(|_| HazardRow {
             description: hazard.describe().into(),
             location,
             scenario: Some(case.id),
@@ -90,7 +93,7 @@ pub fn run_all(
 }
 
 pub fn run_one(program: &Program, executor: &mut CobolExecutor, case: &Case, out: &OutDir) -> Result<Run> {
-    let outcome = executor.execute(&case.scenario)?;
+    let mut outcome = executor.execute(&case.scenario)?;
     let mut excluded = match &outcome.end {
         End::Undefined(message) => Some(message.clone()),
         End::TimeLimit | End::OutputLimit => Some("the COBOL does not end".into()),
@@ -106,7 +109,12 @@ pub fn run_one(program: &Program, executor: &mut CobolExecutor, case: &Case, out
         coverage = probed.coverage;
         excluded = probed.zero_divisor.map(|_| Hazard::ZeroDivisor.describe().into());
     }
-    let predicted = model::run(program, &case.scenario, None, MODEL_STEP_LIMIT, &mut ());
+    let is_endless = matches!(outcome.end, End::TimeLimit | End::OutputLimit);
+    if is_endless {
+        // How much it wrote depends on the machine.
+        outcome.outputs.clear();
+    }
+    let predicted = model::run(program, &case.scenario, None, if is_endless { 0 } else { MODEL_STEP_LIMIT }, &mut ());
     saved::write(out, program, case, &outcome, &predicted.memory)?;
     // Under an injected fault, files that were cut off are not compared.
     let model_agrees = same_result(&predicted.outcome, &outcome)

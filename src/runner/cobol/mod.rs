@@ -25,7 +25,7 @@ use crate::program::{Program, StatementId};
 use crate::scenario::{Channel, End, Executor, Outcome, Scenario};
 use crate::syntax::portable_word;
 
-const TIME_LIMIT: Duration = Duration::from_secs(10);
+pub const TIME_LIMIT: Duration = Duration::from_secs(10);
 const PROBE_LOG: &str = ".probes";
 
 /// Runs scenarios in a scratch folder of its own.

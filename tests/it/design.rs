@@ -1,0 +1,141 @@
+//! What the designer reaches, rules out and leaves open, on the model alone.
+
+use cobol_verify::design::{DesignOptions, MutantKind, Status, Suite, Tier, design};
+use cobol_verify::hina::classify;
+use cobol_verify::program::{LoadOptions, Program};
+
+/// A program that runs `each` for every record of one file. Lines are in free format.
+fn load(record: &str, storage: &str, each: &str) -> Program {
+    let source = format!(
+        "IDENTIFICATION DIVISION.\nPROGRAM-ID. P.\nENVIRONMENT DIVISION.\nINPUT-OUTPUT SECTION.\nFILE-CONTROL.\n\
+         SELECT F ASSIGN TO INFILE FILE STATUS FS.\nDATA DIVISION.\nFILE SECTION.\nFD F.\n01 R {record}\n\
+         WORKING-STORAGE SECTION.\n01 FS PIC XX.\n{storage}\nPROCEDURE DIVISION.\nMAIN.\nOPEN INPUT F\nREAD F\n\
+         PERFORM UNTIL FS NOT = '00'\nPERFORM EACH\nREAD F\nEND-PERFORM\nSTOP RUN.\nEACH.\n{each}.\n"
+    );
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("P.cbl"), source).unwrap();
+    let program = Program::load(&folder.path().join("P.cbl"), &LoadOptions::default()).unwrap();
+    assert_eq!(program.not_understood, []);
+    program
+}
+
+fn suite(record: &str, storage: &str, each: &str) -> Suite {
+    let program = load(record, storage, each);
+    design(&program, &classify(&program), &DesignOptions::default()).unwrap()
+}
+
+#[track_caller]
+fn status<'a>(suite: &'a Suite, description: &str) -> &'a Status {
+    &suite.goals.iter().find(|goal| goal.description == description).expect(description).status
+}
+
+#[track_caller]
+fn assert_all_covered(suite: &Suite) {
+    let unmet = suite.goals.iter().filter(|goal| goal.subject.is_coverage() && !matches!(goal.status, Status::Met(_)));
+    assert_eq!(unmet.map(|goal| &goal.description).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn values_are_traced_through_moves_arithmetic_and_text_verbs() {
+    assert_all_covered(&suite(
+        "PIC X(30).",
+        "01 W. 05 A PIC S9(5)V99 COMP-3. 05 B PIC 9(6). 05 T PIC X(20).\n01 C PIC S9(9)V99.\n01 X PIC X(8).\n01 Y PIC X(8).",
+        "MOVE R TO W\nCOMPUTE C = A * 3 + B\nIF C = 123456.78 AND FUNCTION MOD(B 97) = 1 DISPLAY 'SUM' END-IF\n\
+         UNSTRING T DELIMITED BY '/' INTO X Y\nIF X = 'EXPRESS' AND Y = 'AIR' DISPLAY 'WORDS' END-IF",
+    ));
+}
+
+#[test]
+fn records_are_repeated_to_fill_a_table_and_one_more() {
+    let suite = suite(
+        ". 05 K PIC X(6).",
+        "01 N PIC 9(4) VALUE 0.\n01 OLD PIC X(6) VALUE SPACES.",
+        "IF K > OLD\nIF N < 250 ADD 1 TO N ELSE DISPLAY 'FULL ' K END-IF\nMOVE K TO OLD END-IF",
+    );
+    assert_all_covered(&suite);
+}
+
+#[test]
+fn a_record_with_no_error_among_many_checks_is_found() {
+    let checks: String = (1..=7).map(|n| format!("IF D({n}) NOT = {} ADD 1 TO ERRORS END-IF\n", n * 1111)).collect();
+    assert_all_covered(&suite(
+        ". 05 D PIC 9(4) OCCURS 7.",
+        "01 ERRORS PIC 9.",
+        &format!("MOVE 0 TO ERRORS\n{checks}IF ERRORS = 0 DISPLAY 'GOOD' END-IF"),
+    ));
+}
+
+#[test]
+fn a_trailer_agrees_with_a_total_that_has_overflowed() {
+    let suite = suite(
+        ". 05 KIND PIC X. 05 V PIC 9(6).",
+        "01 HASH PIC 9(6) VALUE 0.",
+        "IF KIND = 'D' ADD V TO HASH END-IF\nIF KIND = 'T'\nIF V NOT = HASH DISPLAY 'WRONG' END-IF\nMOVE 0 TO HASH END-IF",
+    );
+    let overflow = suite.mutants.iter().find(|(mutant, _)| mutant.kind == MutantKind::Overflow).unwrap();
+    assert!(matches!(overflow.1, Status::Met(_)), "{overflow:?}");
+}
+
+#[test]
+fn mistakes_of_rounding_and_of_double_are_exposed_below_a_cap() {
+    let suite = suite(
+        ". 05 PAY PIC 9(5)V99. 05 PERCENT PIC 99V9.",
+        "01 DUE PIC 9(6)V99.",
+        "COMPUTE DUE ROUNDED = PAY * PERCENT / 100\nIF DUE > 400 MOVE 400 TO DUE END-IF\nDISPLAY DUE",
+    );
+    let tested = suite.mutants.iter().filter(|(mutant, status)| {
+        matches!(mutant.kind, MutantKind::Ties | MutantKind::FloatingArithmetic)
+            && !matches!(status, Status::Impossible(_))
+    });
+    assert_eq!(tested.map(|(_, status)| matches!(status, Status::Met(_))).collect::<Vec<_>>(), [true; 3]);
+}
+
+#[test]
+fn only_what_has_a_reason_is_impossible() {
+    let suite = suite(
+        ". 05 A PIC 99. 05 B PIC 99.",
+        "01 N PIC 9(7) VALUE 0.",
+        "IF A > 99 DISPLAY 'RANGE' END-IF\nIF A < B IF B < A DISPLAY 'BOTH' END-IF END-IF\n\
+         IF A * A = 2 DISPLAY 'ROOT' END-IF\nADD 1 TO N ON SIZE ERROR DISPLAY 'WRAP' END-ADD.\nUNUSED.\nDISPLAY 'NEVER'",
+    );
+    assert!(
+        matches!(status(&suite, "`IF A > 99` is true"), Status::Impossible(reason) if reason.contains("A is always from 0 to 99"))
+    );
+    assert!(matches!(status(&suite, "`IF B < A` is true"), Status::Impossible(_)));
+    assert!(matches!(status(&suite, "paragraph UNUSED runs"), Status::Impossible(_)));
+    assert!(matches!(status(&suite, "`ADD 1 TO N` takes ON SIZE ERROR"), Status::BeyondLimit(_)));
+    assert!(matches!(status(&suite, "`IF A * A = 2` is true"), Status::Open(_)));
+}
+
+#[test]
+fn a_store_that_nothing_reads_has_no_mutant() {
+    let suite = suite(
+        ". 05 A PIC 99.",
+        "01 DEAD PIC 9.\n01 LIVE PIC 9.",
+        "MOVE 1 TO DEAD LIVE\nIF A > 5 MOVE 2 TO LIVE END-IF\nMOVE A TO DEAD\nDISPLAY DEAD LIVE",
+    );
+    let dropped =
+        |name| suite.mutants.iter().filter(|(mutant, _)| mutant.mistake == format!("does not set {name}")).count();
+    assert_eq!((dropped("DEAD"), dropped("LIVE")), (1, 2));
+}
+
+#[test]
+fn other_bytes_appear_only_where_an_outcome_needs_them() {
+    let suite = suite(". 05 K PIC X(4).", "", "IF K = LOW-VALUES DISPLAY 'LOW' ELSE DISPLAY K END-IF");
+    assert_all_covered(&suite);
+    let has_other_bytes = |case: &&cobol_verify::design::Case| {
+        case.scenario.inputs.values().flatten().flatten().any(|byte| !(b' '..=b'~').contains(byte))
+    };
+    assert_eq!(suite.cases.iter().filter(has_other_bytes).map(|case| case.tier).collect::<Vec<_>>(), [Tier::Irregular]);
+}
+
+#[test]
+fn a_record_takes_the_layout_of_the_group_that_it_is_copied_to() {
+    let program = load(
+        ". 05 FD-KEY PIC 9(4). 05 FILLER PIC X(6).",
+        "01 W. 05 W-KEY PIC 9(4). 05 W-SUM PIC S9(5) COMP-3. 05 W-TEXT PIC X(3).\n01 REJECT. 05 WHOLE PIC X(10). 05 WHY PIC X(5).",
+        "MOVE R TO W\nMOVE R TO WHOLE",
+    );
+    let fields: Vec<_> = program.datasets[0].layout.all_fields().iter().map(|field| field.name.to_string()).collect();
+    assert_eq!(fields, ["W-KEY", "W-SUM", "W-TEXT"]);
+}
