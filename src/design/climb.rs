@@ -16,6 +16,7 @@ use super::steer::Steering;
 use crate::scenario::Scenario;
 
 const MAX_STARTS: usize = 150;
+const NEAREST_KEPT: usize = 6;
 const FLIPS: usize = 10;
 const VARIATIONS: usize = 5;
 
@@ -32,6 +33,9 @@ pub struct Climb<'a> {
     counting: Vec<Arc<Trial>>,
     /// Runs that showed something new and have not been worked on. The last comes first.
     fresh: Vec<Arc<Trial>>,
+    /// The runs in which the checks that are aimed at came nearest to equal, and how near that is.
+    nearest: Vec<Arc<Trial>>,
+    distance: u32,
 }
 
 impl<'a> Climb<'a> {
@@ -48,6 +52,8 @@ impl<'a> Climb<'a> {
             near: Vec::new(),
             counting: Vec::new(),
             fresh: Vec::new(),
+            nearest: Vec::new(),
+            distance: u32::MAX,
         };
         let regular = shared.pool.entries.iter().filter(|entry| entry.tier == Tier::Regular).map(|entry| &entry.trial);
         let (counting, others): (Vec<_>, Vec<_>) =
@@ -66,6 +72,22 @@ impl<'a> Climb<'a> {
     }
 
     fn keep(&mut self, trial: Arc<Trial>) {
+        let (sites, seen) = (&self.shared.lab.sites, &self.shared.pool.seen);
+        let unmet = self
+            .aims
+            .iter()
+            .filter(|aim| matches!(aim, Feature::Check(..)))
+            .map(|&aim| sites.bit(aim))
+            .filter(|&bit| !seen.has(bit));
+        if let Some(distance) = unmet
+            .map(|bit| trial.found.distance(bit))
+            .min()
+            .filter(|&distance| distance < 10 && distance <= self.distance)
+        {
+            self.nearest.retain(|_| distance == self.distance);
+            self.nearest.extend((self.nearest.len() < NEAREST_KEPT).then(|| trial.clone()));
+            self.distance = distance;
+        }
         if !self.counts(&trial) {
             return self.near.extend(trial.found.has(self.reached).then_some(trial));
         }
@@ -112,7 +134,8 @@ impl<'a> Climb<'a> {
         let any = if from_near { &self.near } else { &self.counting }
             .choose_multiple(random, 2)
             .min_by_key(|trial| trial.steps);
-        let base = fresh.or(any.cloned())?;
+        let nearest = self.nearest.choose(random).filter(|_| random.random());
+        let base = nearest.cloned().or(fresh).or(any.cloned())?;
         let domain = &self.shared.lab.domain;
         let varied =
             |random: &mut Random| Some(domain.vary(&base.scenario, &self.shared.pick(random)?.trial.scenario, random));

@@ -43,6 +43,7 @@ pub struct Input<'p> {
     pub fields: Vec<&'p Field>,
     profiles: FxHashMap<(usize, ItemId), Profile>,
     pub keys: Vec<KeyField>,
+    has_alternatives: bool,
 }
 
 pub struct Domain<'p> {
@@ -79,9 +80,23 @@ impl Input<'_> {
     }
 
     fn update(&mut self, range: &Range<usize>, mut change: impl FnMut(&Field, &mut Profile)) {
-        for field in self.fields.iter().filter(|field| field.overlaps(range)) {
+        // Where a field is just these bytes, those of other record types that only overlap them are not meant.
+        let is_exact = self.fields.iter().any(|field| field.range() == *range);
+        let is_meant = |field: &&&Field| {
+            if is_exact { range.start <= field.offset && field.range().end <= range.end } else { field.overlaps(range) }
+        };
+        for field in self.fields.iter().filter(is_meant) {
             self.profiles.entry((field.offset, field.item)).and_modify(|profile| change(field, profile));
         }
+    }
+
+    /// Whether the record is of a type that has this key.
+    pub fn has_key(&self, record: &[u8], key: &Range<usize>) -> bool {
+        let is_aligned = |fields: &[&Field]| {
+            fields.iter().any(|field| field.offset == key.start)
+                && fields.iter().any(|field| field.range().end == key.end)
+        };
+        !self.has_alternatives || !is_aligned(&self.fields) || is_aligned(&self.dataset.layout.fields_of(record))
     }
 
     /// The record at its full length, as the designer edits it.
@@ -159,7 +174,8 @@ impl<'p> Domain<'p> {
         let input = |(index, dataset): (usize, &'p Dataset)| {
             let fields = dataset.layout.all_fields();
             let profiles = fields.iter().map(|field| ((field.offset, field.item), Profile::default())).collect();
-            Input { index, dataset, fields, profiles, keys: Vec::new() }
+            let has_alternatives = fields.len() > dataset.layout.fields_by(|_| 0).len();
+            Input { index, dataset, fields, profiles, keys: Vec::new(), has_alternatives }
         };
         let inputs = program.datasets.iter().enumerate().filter(|(_, dataset)| dataset.is_input).map(input).collect();
         let mut domain = Self { program, inputs };

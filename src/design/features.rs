@@ -290,6 +290,17 @@ pub struct Found {
 }
 
 impl Found {
+    pub fn site_count(&self) -> usize {
+        self.sites.len()
+    }
+
+    /// How near the operands of a check came to each other, from 1 to 10, without being equal.
+    pub fn distance(&self, check: Bit) -> u32 {
+        let has = |bit: u32| self.has(Bit { mask: 1 << bit, ..check });
+        let is_adjacent = has(Side::JustBelow as u32) || has(Side::JustAbove as u32);
+        if is_adjacent { 1 } else { (2..10).find(|distance| has(FIRST_STEPPING_STONE + distance)).unwrap_or(10) }
+    }
+
     /// Whether the run came to the place of this feature at all.
     pub fn touches(&self, bit: Bit) -> bool {
         self.has(Bit { mask: u32::MAX, ..bit })

@@ -104,6 +104,7 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
         let first = std::mem::replace(&mut grown, search.pool.entries.len());
         search.grow(first, budget.max_records, budget.unit);
         search.follow_overflows();
+        search.cross_parameters();
         search.explore(budget.unit);
         log("grow", &search, &killers);
     }

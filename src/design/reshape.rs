@@ -45,6 +45,9 @@ impl Domain<'_> {
             match random.random_range(0..20) {
                 0..=8 => self.change_field(&mut varied, input, random),
                 9 | 10 => self.share_key(&mut varied, input, random),
+                13 | 14 if input.is_single() || random.random_ratio(1, 4) => {
+                    varied.inputs.insert(input.channel().clone(), other.records(input.channel()).to_vec());
+                }
                 _ if input.is_single() => self.change_field(&mut varied, input, random),
                 11 | 12 if varied.record_count() + other.record_count() <= MAX_RANDOM_RECORDS => {
                     varied = self.joined(&varied, other, random.random());
@@ -184,6 +187,9 @@ impl Input<'_> {
 
 /// Copies a key into a record, by value where the two are numbers of different formats.
 fn copy_key((from, from_key, source): (&Input, &KeyField, &Record), to: &Input, key: &KeyField, record: &mut [u8]) {
+    if !from.has_key(source, &from_key.range) || !to.has_key(record, &key.range) {
+        return;
+    }
     let Some((source, target)) = source.get(from_key.range.clone()).zip(record.get_mut(key.range.clone())) else {
         return;
     };

@@ -197,6 +197,43 @@ impl<'p> Search<'p> {
         });
     }
 
+    /// Gives the runs that get furthest each PARM and control card that was worth keeping. The search often passes
+    /// their checks with a blank one first, and goes on with that.
+    pub fn cross_parameters(&mut self) {
+        const MOST: usize = 8;
+        let mut primary: Vec<_> = self
+            .pool
+            .entries
+            .iter()
+            .filter(|entry| entry.is_primary && entry.tier == Tier::Regular)
+            .map(|entry| &entry.trial)
+            .collect();
+        let mut scenarios = Vec::new();
+        for channel in self
+            .lab
+            .domain
+            .inputs
+            .iter()
+            .map(|input| input.channel())
+            .filter(|channel| matches!(channel, Channel::Parm | Channel::Stdin))
+        {
+            primary
+                .sort_by_key(|trial| std::cmp::Reverse((trial.scenario.record_count() < 20, trial.found.site_count())));
+            let mut values = Vec::new();
+            for records in primary.iter().map(|trial| trial.scenario.records(channel)) {
+                values.extend((values.len() < MOST && !values.contains(&records)).then_some(records));
+            }
+            for (deep, records) in
+                primary.iter().step_by(4).take(MOST).flat_map(|deep| values.iter().map(move |records| (deep, records)))
+            {
+                let mut scenario = deep.scenario.clone();
+                scenario.inputs.insert(channel.clone(), records.to_vec());
+                scenarios.push(scenario);
+            }
+        }
+        self.consider_all(scenarios);
+    }
+
     /// Lets records that test a total follow records that make it overflow, as a trailer follows its batch.
     pub fn follow_overflows(&mut self) {
         let (sites, mut scenarios) = (&self.lab.sites, Vec::new());

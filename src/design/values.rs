@@ -215,7 +215,11 @@ impl Input<'_> {
     /// Moves every field of a key on by some steps, so that the key keeps its order among others that are moved.
     pub fn advance(&self, record: &mut [u8], key: &Range<usize>, steps: i64) {
         let fields = self.dataset.layout.fields_of(record);
-        if let Some(last) = fields.into_iter().rfind(|field| field.overlaps(key) && !field.is_filler()) {
+        if let Some(last) = fields
+            .into_iter()
+            .rfind(|field| field.overlaps(key) && !field.is_filler())
+            .filter(|_| self.has_key(record, key))
+        {
             let is_part = last.format.precision().is_none() && last.range().end > key.end;
             step(
                 record,

@@ -1,13 +1,13 @@
 mod cobol;
 mod compare;
+mod design;
 mod ebnf;
 mod findings;
-mod design;
 mod forms;
 mod hina;
 mod llm;
 mod project;
 mod retry;
-mod sql;
 mod run;
+mod sql;
 mod web;

@@ -19,6 +19,8 @@ const QUOTIENT_DECIMALS: i32 = 9;
 pub const ORDERS: [Ordering; 3] = [Ordering::Less, Ordering::Equal, Ordering::Greater];
 
 pub type CellId = usize;
+/// The values of an operand and, if it is a cell, that cell and how many decimals the values have beyond its own.
+pub type Operand = (Values, Option<(CellId, i32)>);
 
 /// A field whose values are followed.
 pub struct Cell {
@@ -254,8 +256,8 @@ impl<'p> Cells<'p> {
         }
     }
 
-    /// The values of the two operands of a comparison on one scale, and whether each is on its own cell's scale there.
-    pub fn operands(&self, state: &State, check: &Check) -> Option<[(Values, Option<(CellId, i32)>); 2]> {
+    /// The values of the two operands of a comparison on one scale.
+    pub fn operands(&self, state: &State, check: &Check) -> Option<[Operand; 2]> {
         let cell = |value: &Value, shift: i32| value.place().and_then(|place| self.id(place)).map(|id| (id, shift));
         match &check.test {
             Test::Numbers(_, right) => {
