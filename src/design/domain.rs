@@ -272,6 +272,7 @@ impl<'p> Domain<'p> {
                 (Some(_), Some(_)) if origin.range == field.range() => {
                     constant_in(constant, &field.format, field.length)
                 }
+                (Some(_), Some(_)) if place.format.number().is_some() => return,
                 _ if is_aligned => bytes[field.offset - origin.range.start..][..field.length].to_vec(),
                 _ => return add_new(&mut profile.tokens, trim_spaces(&constant.bytes).to_vec()),
             };

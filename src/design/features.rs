@@ -64,6 +64,8 @@ pub enum Side {
     /// Different only in leading spaces; for a class, a text with a space.
     OtherSpacing,
     Blank,
+    /// It starts with the other operand, and goes on.
+    Longer,
     /// An operand has lost its high digits since it was last set.
     AfterOverflow = FIRST_STEPPING_STONE as isize,
 }
@@ -497,6 +499,7 @@ impl Observer for Recorder<'_> {
         self.side(check, Side::OtherCase, left.eq_ignore_ascii_case(right));
         self.side(check, Side::OtherSpacing, left.trim_ascii_start() == right.trim_ascii_start());
         self.side(check, Side::Blank, left.is_empty());
+        self.side(check, Side::Longer, !right.is_empty() && common == right.len());
     }
 
     fn classified(&mut self, check: &Check, memory: &[u8], bytes: Range<usize>, is_member: bool) {

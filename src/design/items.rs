@@ -1,7 +1,8 @@
 //! Scenarios for the required items of the program's HINA shapes, and what became of each item.
 
+use super::climb::Climb;
 use super::goals::{Goal, Status, Subject};
-use super::pool::Tier;
+use super::pool::{Tier, Trial};
 use super::search::Search;
 use crate::hina::{Checklist, Item};
 use crate::program::OutcomeId;
@@ -33,7 +34,7 @@ pub struct Found {
 
 impl Search<'_> {
     /// Adds entries for the items that the chosen ones do not meet.
-    pub fn supply_items(&mut self, checklist: &Checklist, chosen: &mut Vec<usize>) -> Vec<Found> {
+    pub fn supply_items(&mut self, checklist: &Checklist, chosen: &mut Vec<usize>, work: u64) -> Vec<Found> {
         let program = self.lab.program;
         let mut found = vec![Found::default(); checklist.items.len()];
         let met = self.each(chosen.clone(), |shared, entry, _| {
@@ -47,8 +48,9 @@ impl Search<'_> {
         bases.sort_by_key(|entry| (!entry.is_primary, entry.tier));
         let bases: Vec<_> = bases.into_iter().take(MAX_BASES).map(|entry| entry.trial.clone()).collect();
         let corpus = checklist.corpus(program, bases.iter().map(|trial| &trial.scenario));
-        let open = (0..found.len()).filter(|&item| found[item].entries.is_empty()).collect();
-        let drafted = self.each(open, |shared, item, _| {
+        let open: Vec<_> = (0..found.len()).filter(|&item| found[item].entries.is_empty()).collect();
+        let work = work / open.len().clamp(1, 4) as u64;
+        let drafted = self.each(open, |shared, item, random| {
             let (mut irregular, mut in_hazard) = (None, false);
             for scenario in checklist.candidates(&corpus, item).take(MAX_TRIES) {
                 let Some(trial) = shared.lab.trial(scenario.clone(), &mut 0) else {
@@ -62,7 +64,17 @@ impl Search<'_> {
                     _ => irregular = irregular.or(Some((trial, met))),
                 }
             }
-            (item, irregular, in_hazard)
+            // Where no template fits, the runs near the item are searched.
+            let meets = |trial: &Trial, work: &mut u64| {
+                *work += trial.steps * 2;
+                checklist.met(program, &trial.scenario).contains(&item)
+            };
+            let is_sought = irregular.is_none() && checklist.items[item].exemption.is_none();
+            let climbed = is_sought.then(|| {
+                Climb::new(shared, checklist.items[item].at, &[], &[], random).run(work, &mut 0, random, meets)
+            });
+            let climbed = climbed.flatten().map(|trial| (checklist.met(program, &trial.scenario), trial));
+            (item, climbed.map(|(met, trial)| (trial, met)).or(irregular), in_hazard)
         });
         for (item, best, in_hazard) in drafted {
             found[item].in_hazard = in_hazard;

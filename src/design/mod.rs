@@ -5,6 +5,7 @@ mod domain;
 mod features;
 mod goals;
 mod growth;
+mod guesses;
 mod hunt;
 mod inputs;
 mod items;
@@ -83,7 +84,9 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     let lab = Lab::new(program);
     let mut proofs = Proofs::of(program, &lab.sites);
     let goals = goals::goals(program, &lab.sites);
-    let mutants = mutants::mutants(&lab.domain);
+    let mut mutants = mutants::mutants(&lab.domain);
+    let counted = mutants.len();
+    mutants.extend(guesses::guesses(&lab.domain));
     let mut killers = vec![None; mutants.len()];
     let mut search = Search::new(lab, proofs.possible.clone(), options.seed);
     let log = |stage: &str, search: &Search, killers: &[Option<usize>]| {
@@ -132,11 +135,13 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     search.try_kept(&mutants, &mut killers, first, budget.unit * 2);
     let required: Vec<_> = named.iter().map(|(entry, _)| *entry).collect();
     let mut chosen = search.select(&required, &mutants, &mut killers, budget.variety);
+    mutants.truncate(counted);
     chosen.extend(scattered);
+    search.add_long_groups(&mut chosen, budget.variety / 3);
     search.supply_field_values(&mut chosen);
     log("field values", &search, &killers);
     let checklist = Checklist::new(program, hina, budget.max_records);
-    let found = search.supply_items(&checklist, &mut chosen);
+    let found = search.supply_items(&checklist, &mut chosen, budget.unit * 3);
     search.add_fatal_faults(&mut chosen);
     log("select", &search, &killers);
     let is_refuted = |goal: &&&Goal| {

@@ -114,6 +114,40 @@ impl Domain<'_> {
         records.insert(at, new);
     }
 
+    /// The scenario with many records of `others` put in after each of one file's own. They mostly keep its keys,
+    /// so that whatever the program carries from record to record within a group is exercised in many orders.
+    pub fn with_long_groups(&self, scenario: &Scenario, others: &[&Scenario], random: &mut Random) -> Option<Scenario> {
+        let in_order: Vec<_> =
+            self.inputs.iter().filter(|input| !input.is_single() && input.dataset.keys.is_empty()).collect();
+        let input = in_order.choose(random)?;
+        let own = scenario.records(input.channel());
+        let held: Vec<_> = input
+            .keys
+            .iter()
+            .enumerate()
+            .filter(|&(index, _)| index == 0 || random.random())
+            .map(|(_, key)| key)
+            .collect();
+        let fresh_share = [0.1, 0.5, 0.9][random.random_range(0..3)];
+        let mut records = Vec::new();
+        for (index, first) in own.iter().enumerate() {
+            records.push(first.clone());
+            // The last of several records may be a trailer.
+            for _ in (0..MAX_RANDOM_RECORDS / own.len()).filter(|_| index == 0 || index + 1 < own.len()) {
+                let borrowed = others.choose(random).and_then(|other| other.records(input.channel()).choose(random));
+                let mut record = borrowed
+                    .filter(|_| !random.random_bool(fresh_share))
+                    .cloned()
+                    .unwrap_or_else(|| input.fresh(random));
+                held.iter().for_each(|key| copy_key((input, key, first), input, key, &mut record));
+                records.push(record);
+            }
+        }
+        let mut long = scenario.clone();
+        long.inputs.insert(input.channel().clone(), records);
+        Some(long)
+    }
+
     /// The records of one scenario after those of another. With `in_order`, the later keys are made to follow the earlier.
     pub fn joined(&self, first: &Scenario, second: &Scenario, in_order: bool) -> Scenario {
         let mut second = second.clone();

@@ -191,7 +191,13 @@ impl<'p> Search<'p> {
         let reached: Vec<_> = goals.iter().copied().filter(is_reached).collect();
         let budget = work / reached.len().max(2) as u64;
         self.batch(reached, |shared, goal, harvest, random| {
-            let (aims, bit) = (sides(shared.lab.program, goal.at), shared.lab.sites.bit(goal.feature));
+            let (mut aims, bit) = (sides(shared.lab.program, goal.at), shared.lab.sites.bit(goal.feature));
+            if matches!(shared.lab.program.code[goal.at].op, Op::Dispatch { .. }) {
+                aims.extend(
+                    [Effect::TooLarge, Effect::TooSmall, Effect::ZeroDivisor]
+                        .map(|effect| Feature::At(goal.at - 1, effect)),
+                );
+            }
             let mut climb = Climb::new(shared, goal.at, &aims, &[], random);
             harvest.trials.extend(climb.run(budget, &mut harvest.work, random, |trial, _| trial.found.has(bit)));
         });

@@ -3,9 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use rand::seq::IndexedRandom;
+
 use super::features::Pairs;
 use super::mutants::Mutant;
-use super::pool::Tier;
+use super::pool::{Entry, Tier};
 use super::search::Search;
 
 /// Packed scenarios stay short enough to read, and to shrink quickly.
@@ -129,6 +131,26 @@ impl Search<'_> {
             }
         }
         packed
+    }
+
+    /// Adds so many scenarios with long groups: of many tries, those in which most different things happen.
+    pub fn add_long_groups(&mut self, chosen: &mut Vec<usize>, count: usize) {
+        const TRIES: usize = 12;
+        let is_small = |entry: &&Entry| {
+            entry.is_primary && entry.tier == Tier::Regular && (1..12).contains(&entry.trial.scenario.record_count())
+        };
+        let small: Vec<_> = self.pool.entries.iter().filter(is_small).map(|entry| entry.trial.clone()).collect();
+        let others: Vec<_> = small.iter().map(|trial| &trial.scenario).collect();
+        let best = self.each(vec![(); count], |shared, (), random| {
+            let lab = shared.lab;
+            let tries = (0..TRIES).filter_map(|_| {
+                lab.trial(lab.domain.with_long_groups(others.choose(random)?, &others, random)?, &mut 0)
+            });
+            tries
+                .filter(|trial| lab.tier(&trial.scenario) == Tier::Regular)
+                .max_by_key(|trial| Pairs::default().add(&trial.found.windows))
+        });
+        chosen.extend(best.into_iter().flatten().map(|trial| self.pool.add(trial, Tier::Regular, false)));
     }
 
     fn add_variety(&self, chosen: &mut Vec<usize>, count: usize) {

@@ -32,7 +32,7 @@ pub struct Item {
     /// Whether a run with an injected fault can meet it.
     pub(super) counts_faults: bool,
     /// The instruction that it is about.
-    at: usize,
+    pub at: usize,
     predicate: Predicate,
     template: Template,
 }

@@ -165,7 +165,7 @@ impl Analysis<'_> {
             (Test::Numbers(..), _) => {}
             (Test::Class(_), _) => sides.extend([Side::Blank, Side::OtherSpacing, Side::OtherCase, Side::FarBelowZero]),
             _ => sides.extend(
-                [Side::Blank, Side::OtherSpacing, Side::OtherCase]
+                [Side::Blank, Side::OtherSpacing, Side::OtherCase, Side::Longer]
                     .into_iter()
                     .chain(crate::design::features::is_ordering(check).then_some(Side::OtherOrderInEbcdic)),
             ),

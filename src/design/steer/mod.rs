@@ -21,7 +21,7 @@ use crate::program::ir::Op;
 use crate::scenario::Scenario;
 use crate::syntax::ast::Relation;
 
-const SIDES: [Side; 11] = {
+const SIDES: [Side; 12] = {
     use Side::*;
     [
         Less,
@@ -35,6 +35,7 @@ const SIDES: [Side; 11] = {
         OtherCase,
         OtherSpacing,
         Blank,
+        Longer,
     ]
 };
 

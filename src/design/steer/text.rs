@@ -49,6 +49,7 @@ pub fn wanted_text(own: &[u8], other: &[u8], side: Side, random: &mut Random) ->
         }
         Side::OtherCase if text.iter().any(u8::is_ascii_uppercase) => text.make_ascii_lowercase(),
         Side::OtherSpacing if text[own.len().checked_sub(1)?] == b' ' => text.rotate_right(1),
+        Side::Longer => *text[..own.len()].get_mut(trim_spaces(&original).len())? = b'7',
         Side::OtherOrderInEbcdic => {
             let at = text.iter().take(own.len()).rposition(u8::is_ascii_alphanumeric)?;
             text[at] = if text[at].is_ascii_uppercase() { b"5k"[random.random_range(0..2)] } else { b'K' };

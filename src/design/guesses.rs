@@ -1,0 +1,98 @@
+//! Mutants that only guide the search. So many of them change nothing that they would drown the share of those killed.
+
+use std::ops::Range;
+
+use super::domain::{Domain, constant_in};
+use super::features::{Effect, Feature, Side, is_ordering};
+use super::mutants::{Mutant, MutantKind};
+use crate::data::{Format, trim_spaces};
+use crate::model::Patch;
+use crate::program::ir::{Check, Op, Place, Test, Value};
+use crate::program::{Function, Program};
+
+/// A group with more fields is a record, and not the state of a control break.
+const MAX_RESET_FIELDS: usize = 12;
+
+pub fn guesses(domain: &Domain) -> Vec<Mutant> {
+    let mut guesses = Vec::new();
+    for (at, instruction) in domain.program.own_code().iter().enumerate() {
+        let mut add = |kind, (mistake, triggers, op): (String, Vec<Feature>, Op)| {
+            guesses.push(Mutant { patch: Patch { at, op }, kind, mistake, triggers })
+        };
+        for (mistake, op) in partial_resets(domain.program, &instruction.op) {
+            add(MutantKind::DroppedStatement, (mistake, vec![Feature::At(at, Effect::Ran)], op));
+        }
+        let is_input =
+            |check: &&Check| check.left.places().iter().any(|place| !domain.program.flow.origins(place).is_empty());
+        for (mistake, sides, new) in instruction.op.checks().into_iter().filter(is_input).flat_map(loose_comparisons) {
+            let mut op = instruction.op.clone();
+            if let Op::Branch { logic, .. } = &mut op {
+                let checks = logic.simples_mut().into_iter().flat_map(|condition| condition.checks.simples_mut());
+                checks.filter(|check| check.id == new.id).for_each(|check| *check = new.clone());
+            }
+            add(
+                MutantKind::Text,
+                (mistake.into(), sides.into_iter().map(|side| Feature::Check(new.id, side)).collect(), op),
+            );
+        }
+    }
+    guesses
+}
+
+/// The reset of a group, with one of its fields left out.
+fn partial_resets(program: &Program, op: &Op) -> Vec<(String, Op)> {
+    let (target, bytes, runs) = match op {
+        Op::Initialize { target, bytes, runs } => (target, bytes.clone(), runs.clone()),
+        Op::Move { source: Value::Constant(constant), target } if target.format == Format::Group => (
+            target,
+            constant_in(constant, &target.format, target.length).into(),
+            std::iter::once(0..target.length).collect(),
+        ),
+        _ => return Vec::new(),
+    };
+    let tree = &program.tree;
+    let is_named_field =
+        |&id: &usize| id != target.item && tree[id].children.is_empty() && tree[id].entry.name.is_some();
+    let fields: Vec<_> = tree.subtree(target.item).filter(is_named_field).collect();
+    let without = |&field: &usize| {
+        let start = tree[field].offset - tree[target.item].offset;
+        let around =
+            |run: &Range<usize>| [run.start..run.end.min(start), run.start.max(start + tree[field].length)..run.end];
+        let runs = runs.iter().flat_map(around).filter(|run| !run.is_empty()).collect();
+        (
+            format!("does not reset {}", tree[field].name()),
+            Op::Initialize { target: target.clone(), bytes: bytes.clone(), runs },
+        )
+    };
+    fields
+        .iter()
+        .filter(|_| (2..=MAX_RESET_FIELDS).contains(&fields.len()) && target.format == Format::Group)
+        .map(without)
+        .collect()
+}
+
+/// What `equalsIgnoreCase`, `trim` and `startsWith` do to a comparison of text, each with the sides that can show it.
+fn loose_comparisons(check: &Check) -> Vec<(&'static str, Vec<Side>, Check)> {
+    let (Some(left), Test::Texts(relation, right)) = (check.left.place(), &check.test) else { return Vec::new() };
+    let text = right.constant().map(|constant| trim_spaces(&constant.bytes));
+    if left.format.number().is_some() || right.constant().is_some_and(|constant| constant.format.is_none()) {
+        return Vec::new();
+    }
+    let through = |function| {
+        let [left, right] = [&check.left, right].map(|value| Value::call(function, vec![value.clone()]));
+        Check { id: check.id, left, test: Test::Texts(*relation, right) }
+    };
+    let mut loose = Vec::new();
+    if text.is_none_or(|text| text.iter().any(u8::is_ascii_alphabetic)) {
+        let sides = [Side::OtherCase].into_iter().chain(is_ordering(check).then_some(Side::OtherOrderInEbcdic));
+        loose.push(("ignores letter case", sides.collect(), through(Function::UpperCase)));
+    }
+    if text.map_or(left.length > 1, |text| text.len() < left.length) {
+        loose.push(("ignores leading spaces", vec![Side::OtherSpacing], through(Function::Trim)));
+    }
+    if let Some(text) = text.filter(|text| (1..left.length).contains(&text.len()) && left.is_fixed()) {
+        let start = Place { length: text.len(), ..left.clone() };
+        loose.push(("compares only the start", vec![Side::Longer], Check { left: start.into(), ..check.clone() }));
+    }
+    loose
+}
