@@ -61,6 +61,14 @@ impl Checks {
     pub fn find<'p>(survey: &Survey<'p>, choices: &[Fork<'p>], breaks: &Breaks) -> Self {
         let is_choice = |at: &usize| choices.binary_search_by_key(at, |fork| fork.at).is_ok();
         let rule = |fork: &Fork<'p>| {
+            // What the database answers has required items of its own.
+            if fork
+                .places()
+                .iter()
+                .any(|place| matches!(survey.program.tree[place.item].name(), "SQLCODE" | "SQLSTATE"))
+            {
+                return None;
+            }
             let checks = fork.checks();
             let outside_class =
                 checks.iter().find(|(check, _)| matches!(check.test, Test::Class(_))).map(|(_, side)| 1 - side);
