@@ -55,9 +55,13 @@ impl<'a> Climb<'a> {
             nearest: Vec::new(),
             distance: u32::MAX,
         };
-        let regular = shared.pool.entries.iter().filter(|entry| entry.tier == Tier::Regular).map(|entry| &entry.trial);
-        let (counting, others): (Vec<_>, Vec<_>) =
-            regular.filter(|trial| trial.found.has(reached)).partition(|trial| climb.counts(trial));
+        let regular = shared
+            .pool
+            .having(reached)
+            .map(|index| &shared.pool.entries[index])
+            .filter(|entry| entry.tier == Tier::Regular)
+            .map(|entry| &entry.trial);
+        let (counting, others): (Vec<_>, Vec<_>) = regular.partition(|trial| climb.counts(trial));
         let mut starts: Vec<_> =
             [counting, others].iter().flat_map(|all| all.choose_multiple(random, MAX_STARTS)).copied().collect();
         starts.sort_by_key(|trial| trial.steps);

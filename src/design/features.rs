@@ -117,7 +117,7 @@ pub struct Sites {
     first_check: usize,
     first_outcome: usize,
     first_condition: usize,
-    count: usize,
+    pub count: usize,
     /// Whether the text that an instruction moves, or that a check compares, can come from the input.
     watches_text: Vec<bool>,
     /// For each check, the instructions that compute its operands.
@@ -287,15 +287,11 @@ impl FeatureSet {
 #[derive(Debug, Clone, Default)]
 pub struct Found {
     /// In the order of the sites, each with all its bits.
-    sites: Vec<Bit>,
+    pub sites: Vec<Bit>,
     pub windows: Vec<Window>,
 }
 
 impl Found {
-    pub fn site_count(&self) -> usize {
-        self.sites.len()
-    }
-
     /// How near the operands of a check came to each other, from 1 to 10, without being equal.
     pub fn distance(&self, check: Bit) -> u32 {
         let has = |bit: u32| self.has(Bit { mask: 1 << bit, ..check });

@@ -18,15 +18,18 @@ enum Catch {
 impl Search<'_> {
     /// For each mutant that has no killer yet, tries the kept scenarios that trigger it, the quickest first.
     pub fn try_kept(&mut self, mutants: &[Mutant], killers: &mut [Option<usize>], first_entry: usize, work: u64) {
-        let mut order: Vec<_> = (first_entry..self.pool.entries.len()).collect();
-        order.sort_by_key(|&index| {
-            (self.pool.entries[index].tier, !self.pool.entries[index].is_primary, self.pool.entries[index].trial.steps)
-        });
         self.hunt(mutants, killers, work, |shared, mutant, budget, work, _| {
-            let triggered = order.iter().filter(|&&index| shared.triggers(&shared.pool.entries[index].trial, mutant));
+            let having = mutant.triggers.iter().flat_map(|&trigger| shared.pool.having(shared.lab.sites.bit(trigger)));
+            let rank = |index: usize| {
+                let entry = &shared.pool.entries[index];
+                (entry.tier, !entry.is_primary, entry.trial.steps, index)
+            };
+            let mut triggered: Vec<_> = having.filter(|&index| index >= first_entry).map(rank).collect();
+            triggered.sort_unstable();
+            triggered.dedup();
             // Some mistakes show only in a long file, so a few of those get their turn whatever they cost.
             let mut long_left = 3;
-            for &index in triggered {
+            for (.., index) in triggered {
                 let trial = &shared.pool.entries[index].trial;
                 let is_long =
                     trial.scenario.record_count() > 20 && shared.pool.entries[index].is_primary && long_left > 0;

@@ -89,6 +89,7 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     mutants.extend(guesses::guesses(&lab.domain));
     let mut killers = vec![None; mutants.len()];
     let mut search = Search::new(lab, proofs.possible.clone(), options.seed);
+    search.pool.room_for_pairs = budget.variety * 50;
     let log = |stage: &str, search: &Search, killers: &[Option<usize>]| {
         let (kept, work, killed) = (search.pool.entries.len(), search.pool.work, killers.iter().flatten().count());
         debug!(stage, kept, work, killed, open = goals.iter().filter(|goal| search.is_wanted(goal.feature)).count());

@@ -66,6 +66,10 @@ pub struct Harvest {
 
 pub struct Pool {
     pub entries: Vec<Entry>,
+    /// For each site, the entries that came there, each with its features.
+    by_site: Vec<Vec<(usize, u32)>>,
+    /// How many more entries may be kept for new pairs alone.
+    pub room_for_pairs: usize,
     pub seen: FeatureSet,
     pub pairs: Pairs,
     /// The smallest scenario for each hazard, by instruction.
@@ -170,7 +174,11 @@ impl<'p> Lab<'p> {
             let (trial, run) = self.observe(scenario, &mut harvest.work);
             let is_new = pool.seen.missing(&trial.found).next().is_some();
             if run.stuck.is_none() && !self.is_doubtful(&run) {
-                if is_new || pool.tier == Tier::Regular && !pool.pairs.has_all(&trial.found.windows) {
+                if is_new
+                    || pool.tier == Tier::Regular
+                        && pool.room_for_pairs > 0
+                        && !pool.pairs.has_all(&trial.found.windows)
+                {
                     harvest.trials.push(trial);
                 }
                 return;
@@ -228,6 +236,8 @@ impl Pool {
         let (entries, pairs, hazards, unmodelled) = Default::default();
         Self {
             entries,
+            by_site: vec![Vec::new(); lab.sites.count],
+            room_for_pairs: 0,
             seen: lab.sites.none(),
             pairs,
             hazards,
@@ -237,6 +247,19 @@ impl Pool {
             tier: Tier::Regular,
             work: 0,
         }
+    }
+
+    /// The indexes of the entries that have the feature, in order.
+    pub fn having(&self, bit: Bit) -> impl Iterator<Item = usize> + '_ {
+        self.by_site[bit.site as usize].iter().filter(move |(_, mask)| mask & bit.mask != 0).map(|&(entry, _)| entry)
+    }
+
+    /// Drops the entries from this index on. What they showed stays seen.
+    pub fn truncate(&mut self, count: usize) {
+        self.entries.truncate(count);
+        self.by_site
+            .iter_mut()
+            .for_each(|entries| entries.truncate(entries.partition_point(|&(entry, _)| entry < count)));
     }
 
     fn knows(&self, stuck: Stuck, at: usize) -> bool {
@@ -272,7 +295,7 @@ impl Pool {
 
     fn admit(&mut self, lab: &Lab, mut trial: Trial) {
         let mut new: Vec<_> = self.seen.missing(&trial.found).collect();
-        if new.is_empty() && self.pairs.has_all(&trial.found.windows) {
+        if new.is_empty() && (self.room_for_pairs == 0 || self.pairs.has_all(&trial.found.windows)) {
             return;
         }
         let tier = lab.tier(&trial.scenario);
@@ -286,11 +309,17 @@ impl Pool {
         if !new.is_empty() && trial.scenario.record_count() > 2 {
             trial = lab.smallest(trial, &mut self.work, |smaller, _| new.iter().all(|&bit| smaller.found.has(bit)));
         }
+        self.room_for_pairs -= usize::from(new.is_empty());
         self.add(trial, tier, !new.is_empty());
     }
 
     pub fn add(&mut self, trial: Trial, tier: Tier, is_primary: bool) -> usize {
         self.seen.add_all(&trial.found);
+        trial
+            .found
+            .sites
+            .iter()
+            .for_each(|bits| self.by_site[bits.site as usize].push((self.entries.len(), bits.mask)));
         let new_pairs = if tier == Tier::Regular { self.pairs.add(&trial.found.windows) } else { 0 };
         self.entries.push(Entry { trial: Arc::new(trial), tier, is_primary, new_pairs, times_expanded: 0 });
         self.entries.len() - 1

@@ -147,7 +147,7 @@ impl<'p> Search<'p> {
         let reached_by_faults = {
             let kept = (self.pool.entries.len(), self.pool.seen.clone());
             self.inject_faults();
-            self.pool.entries.truncate(kept.0);
+            self.pool.truncate(kept.0);
             std::mem::replace(&mut self.pool.seen, kept.1)
         };
         let left = |search: &Self| -> Vec<&Goal> {
@@ -224,7 +224,7 @@ impl<'p> Search<'p> {
             .filter(|channel| matches!(channel, Channel::Parm | Channel::Stdin))
         {
             primary
-                .sort_by_key(|trial| std::cmp::Reverse((trial.scenario.record_count() < 20, trial.found.site_count())));
+                .sort_by_key(|trial| std::cmp::Reverse((trial.scenario.record_count() < 20, trial.found.sites.len())));
             let mut values = Vec::new();
             for records in primary.iter().map(|trial| trial.scenario.records(channel)) {
                 values.extend((values.len() < MOST && !values.contains(&records)).then_some(records));

@@ -120,7 +120,8 @@ impl Results {
         self.named.iter().zip(&mut purposes).for_each(|((_, name), purpose)| purpose.push(name.clone()));
         self.goals.sort_by_key(|goal| !goal.subject.is_coverage());
         for goal in &mut self.goals {
-            let case = self.chosen.iter().position(|&index| entries[index].trial.found.has(sites.bit(goal.feature)));
+            let case =
+                search.pool.having(sites.bit(goal.feature)).filter_map(|index| case_of.get(&index).copied()).min();
             goal.status = case.map_or_else(|| unmet(&[goal.feature], goal.at), Status::Met);
             case.into_iter()
                 .for_each(|case| purposes[case].push(format!("{} (line {})", goal.description, goal.span.line)));
@@ -142,7 +143,7 @@ impl Results {
         let shows_under_fault = |mutant: &Mutant| {
             let reached = sites.bit(Feature::At(mutant.patch.at, Effect::Ran));
             let mut faulted =
-                entries.iter().filter(|entry| entry.tier == Tier::Faulted && entry.trial.found.has(reached));
+                search.pool.having(reached).map(|index| &entries[index]).filter(|entry| entry.tier == Tier::Faulted);
             faulted.any(|entry| search.lab.differs(&entry.trial, &mutant.patch, &mut 0))
         };
         let mutants = self.mutants.into_iter().zip(&self.killers).map(|(mutant, killer)| {
