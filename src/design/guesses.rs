@@ -22,6 +22,12 @@ pub fn guesses(domain: &Domain) -> Vec<Mutant> {
         for (mistake, op) in partial_resets(domain.program, &instruction.op) {
             add(MutantKind::DroppedStatement, (mistake, vec![Feature::At(at, Effect::Ran)], op));
         }
+        for op in uncut(&instruction.op) {
+            add(
+                MutantKind::Text,
+                ("does not cut a text to its field".into(), vec![Feature::At(at, Effect::CutText)], op),
+            );
+        }
         let is_input =
             |check: &&Check| check.left.places().iter().any(|place| !domain.program.flow.origins(place).is_empty());
         for (mistake, sides, new) in instruction.op.checks().into_iter().filter(is_input).flat_map(loose_comparisons) {
@@ -69,6 +75,29 @@ fn partial_resets(program: &Program, op: &Op) -> Vec<(String, Op)> {
         .filter(|_| (2..=MAX_RESET_FIELDS).contains(&fields.len()) && target.format == Format::Group)
         .map(without)
         .collect()
+}
+
+/// A longer text cannot be kept, so its end is. That differs in the same runs: where the start that COBOL keeps matters.
+fn uncut(op: &Op) -> Vec<Op> {
+    let from_the_end = |place: &Place| {
+        (place.format == Format::TEXT).then(|| Place { format: Format::Text { justified: true }, ..place.clone() })
+    };
+    match op {
+        Op::Move { source, target }
+            if source.place().is_some_and(|place| place.format == Format::TEXT && place.length > target.length) =>
+        {
+            from_the_end(target).map(|target| Op::Move { source: source.clone(), target }).into_iter().collect()
+        }
+        Op::Unstring(unstring) => {
+            let changed = |index: usize| {
+                let mut changed = unstring.clone();
+                changed.receivers[index].target = from_the_end(unstring.receivers[index].target.place()?)?.into();
+                Some(Op::Unstring(changed))
+            };
+            (0..unstring.receivers.len()).filter_map(changed).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// What `equalsIgnoreCase`, `trim` and `startsWith` do to a comparison of text, each with the sides that can show it.

@@ -7,7 +7,12 @@ use super::pool::{Tier, Trial};
 use super::search::{Search, Shared};
 use super::steer::Steering;
 
-const SCATTERED_VALUES: usize = 40;
+const SCATTER_STARTS: usize = 6;
+const VALUES_PER_START: usize = 20;
+/// So many of the values go into the suite.
+const SCATTERED_VALUES: usize = 30;
+/// A formula may go wrong on one exact half in a hundred. While a mutant lives, more values are tried, from each run that shows the statement's rounding.
+const SCATTER_ROUNDS: usize = 10;
 
 /// How a hunt for one mutant ended.
 enum Catch {
@@ -53,30 +58,40 @@ impl Search<'_> {
 
     /// Binary floating point goes wrong on only some of the exact halves, and on which depends on how the formula is
     /// written. So each statement that could use it gets a scenario with many. Gives those entries.
-    pub fn scatter_exact_values(&mut self, mutants: &[Mutant], killers: &mut [Option<usize>]) -> Vec<usize> {
+    pub fn scatter_exact_values(&mut self, mutants: &[Mutant], killers: &mut [Option<usize>], work: u64) -> Vec<usize> {
         let floating: Vec<_> =
             (0..mutants.len()).filter(|&index| mutants[index].kind == MutantKind::FloatingArithmetic).collect();
+        let budget = work * 2 / floating.len().max(1) as u64;
         let at = |index: usize| mutants[index].patch.at;
         // A run that kills a mutant of the same statement's rounding lets its last digit reach an output.
-        let base = |first: usize| {
-            let same_statement = (0..mutants.len())
-                .filter(|&other| at(other) == at(first) && mutants[other].kind == MutantKind::ExcessDecimals);
-            same_statement
-                .filter_map(|other| killers[other])
-                .map(|entry| self.pool.entries[entry].trial.clone())
-                .min_by_key(|trial| trial.steps)
-        };
-        let jobs = floating
-            .chunk_by(|&one, &other| at(one) == at(other))
-            .filter_map(|group| Some((group, base(group[0])?)))
-            .collect();
-        let found = self.each(jobs, |shared, (group, base), random| {
-            let (lab, mut work) = (shared.lab, 0);
-            let trials = if base.scenario.record_count() <= 12 {
-                shared.scattered(&base, &mutants[group[0]], &mut work, random)
-            } else {
-                Vec::new()
+        let bases = |first: usize| {
+            let same_statement = (0..mutants.len()).filter(|&other| at(other) == at(first));
+            let shows_digit = |other: &usize| {
+                matches!(
+                    mutants[*other].kind,
+                    MutantKind::ExcessDecimals | MutantKind::Ties | MutantKind::FloatingArithmetic
+                )
             };
+            let trials = same_statement
+                .filter(shows_digit)
+                .filter_map(|other| killers[other])
+                .map(|entry| self.pool.entries[entry].trial.clone());
+            trials.filter(|trial| trial.scenario.record_count() <= 12).collect::<Vec<_>>()
+        };
+        let jobs =
+            floating.chunk_by(|&one, &other| at(one) == at(other)).map(|group| (group, bases(group[0]))).collect();
+        let found = self.each(jobs, |shared, (group, bases), random| {
+            let (lab, mut work, mut trials) = (shared.lab, 0, Vec::new());
+            let mut alive: Vec<_> =
+                group.iter().filter(|&&index| killers[index].is_none()).map(|&index| &mutants[index].patch).collect();
+            for base in bases.iter().cycle().take(SCATTER_ROUNDS) {
+                let more = shared.scattered(base, &mutants[group[0]], &mut work, random);
+                alive.retain(|patch| !more.iter().any(|trial| lab.kills(trial, patch, &mut work)));
+                trials.extend(more);
+                if alive.is_empty() || work > budget {
+                    break;
+                }
+            }
             let killing: Vec<_> = group
                 .iter()
                 .map(|&index| {
@@ -85,6 +100,7 @@ impl Search<'_> {
                 .collect();
             let all = trials
                 .iter()
+                .step_by(trials.len() / SCATTERED_VALUES + 1)
                 .map(|trial| trial.scenario.clone())
                 .reduce(|all, next| lab.domain.joined(&all, &next, true));
             let all =
@@ -152,8 +168,8 @@ impl Shared<'_> {
             .triggers
             .iter()
             .cycle()
-            .take(SCATTERED_VALUES)
-            .flat_map(|&trigger| steering.toward(event, trigger, random))
+            .take(SCATTER_STARTS)
+            .flat_map(|&trigger| steering.many_toward(event, trigger, VALUES_PER_START, random))
             .collect();
         *work += steering.work;
         let trials = scenarios.into_iter().filter_map(|scenario| self.lab.trial(scenario, work));

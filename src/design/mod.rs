@@ -130,7 +130,7 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
         search.try_kept(&mutants, &mut killers, first, budget.unit / 2);
         log("attack", &search, &killers);
     }
-    let scattered = search.scatter_exact_values(&mutants, &mut killers);
+    let scattered = search.scatter_exact_values(&mutants, &mut killers, budget.unit * 5);
     let first = search.pool.entries.len();
     search.follow_commits_with_rollbacks();
     search.try_kept(&mutants, &mut killers, first, budget.unit * 2);

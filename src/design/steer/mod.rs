@@ -177,6 +177,17 @@ impl<'a> Steering<'a> {
         }
     }
 
+    /// Up to so many scenarios, with different values, in which a stored number should show the feature.
+    pub fn many_toward(&mut self, event: usize, feature: Feature, count: usize, random: &mut Random) -> Vec<Scenario> {
+        let Some(mut problem) = self.problem(event, feature, random) else { return Vec::new() };
+        let assignments = match problem.solve(true, random) {
+            Answer::Solved(first) => [vec![first], problem.neighbours(count - 1)].concat(),
+            _ => Vec::new(),
+        };
+        self.work += problem.work;
+        assignments.iter().map(|assignment| self.assigned(assignment)).collect()
+    }
+
     /// Asks Z3, with the whole path.
     pub fn toward_with_z3(
         &mut self,

@@ -193,6 +193,22 @@ impl Problem {
         hopeful.map_or(Answer::Closest(closest), Answer::Hopeful)
     }
 
+    /// More solutions, found by counting on from the present one. Each costs far less than solving anew.
+    pub fn neighbours(&mut self, count: usize) -> Vec<Assignment> {
+        const MAX_STEPS: i128 = 1500;
+        let mut found = Vec::new();
+        for index in 0..self.free.len() {
+            let start = self.get(index);
+            for value in start + 1..=self.variable(index).format.max().min(start + MAX_STEPS) {
+                if found.len() < count && self.set(index, value) && self.holds(0..self.constraints.len()) {
+                    found.push(self.assignment());
+                }
+            }
+            self.set(index, start);
+        }
+        found
+    }
+
     /// Starts again from other values that keep the path: plain ones, or any.
     fn restart(&mut self, plain: bool, random: &mut Random) {
         self.values.clone_from(&self.initial);

@@ -80,8 +80,12 @@ impl Checks {
                 if region.iter().any(|at| is_choice(at) || computes(at)) {
                     return None;
                 }
-                let reports: Region =
-                    survey.with_consequences(region).into_iter().filter(|&at| survey.is_output(at)).collect();
+                let consequences = survey.with_consequences(region);
+                // A flag that lets the record go on to more checks says that it passed.
+                if consequences.iter().any(is_choice) {
+                    return None;
+                }
+                let reports: Region = consequences.into_iter().filter(|&at| survey.is_output(at)).collect();
                 let shows_text = |&at: &usize| matches!(survey.op(at), Op::Display { values, .. } if values.iter().any(|each| each.constant().is_some()));
                 let is_marked = !messages(survey, region).is_empty() || region.iter().any(shows_text);
                 let is_class = outside_class == Some(side);
