@@ -9,10 +9,12 @@ use rand::Rng;
 use rand::seq::IndexedRandom;
 
 use super::Random;
-use super::features::{Bit, Effect, Feature, FeatureSet};
+use super::features::{Bit, Effect, Executions, Feature, FeatureSet};
 use super::pool::{Tier, Trial};
 use super::search::Shared;
 use super::steer::Steering;
+use crate::model;
+use crate::program::ir::{Op, Value};
 use crate::scenario::Scenario;
 
 const MAX_STARTS: usize = 150;
@@ -36,13 +38,20 @@ pub struct Climb<'a> {
     /// The runs in which the checks that are aimed at came nearest to equal, and how near that is.
     nearest: Vec<Arc<Trial>>,
     distance: u32,
+    /// The instructions that move constants to what an open goal tests.
+    flag_setters: Vec<usize>,
 }
 
 impl<'a> Climb<'a> {
     pub fn new(shared: &'a Shared, at: usize, aims: &'a [Feature], needs: &[Feature], random: &mut Random) -> Self {
-        let sites = &shared.lab.sites;
+        let (sites, is_for_goal) = (&shared.lab.sites, needs.is_empty());
         let (reached, needs) =
             (sites.bit(Feature::At(at, Effect::Ran)), needs.iter().map(|&need| sites.bit(need)).collect());
+        let code = &shared.lab.program.code;
+        let tested: Vec<_> =
+            code[at].op.checks().into_iter().filter_map(|check| Some(check.left.place()?.item)).collect();
+        let sets_flag = |&other: &usize| matches!(&code[other].op, Op::Move { source: Value::Constant(_), target } if tested.contains(&target.item));
+        let flag_setters = if is_for_goal { (0..code.len()).filter(sets_flag).collect() } else { Vec::new() };
         let mut climb = Self {
             shared,
             reached,
@@ -54,6 +63,7 @@ impl<'a> Climb<'a> {
             fresh: Vec::new(),
             nearest: Vec::new(),
             distance: u32::MAX,
+            flag_setters,
         };
         let regular = shared
             .pool
@@ -75,19 +85,23 @@ impl<'a> Climb<'a> {
         trial.found.has(self.reached) && (self.needs.is_empty() || self.needs.iter().any(|&need| trial.found.has(need)))
     }
 
+    /// How far a run stayed from a side that no run has had: by the gap between two counts or, for a flag, by how
+    /// often it was set, since each error sets it once more.
+    fn distance_of(&self, trial: &Trial) -> Option<u32> {
+        const FAR: u32 = 10;
+        let lab = self.shared.lab;
+        let unmet = self.aims.iter().filter(|aim| matches!(aim, Feature::Check(..))).map(|&aim| lab.sites.bit(aim));
+        let gap = unmet.filter(|&bit| !self.shared.pool.seen.has(bit)).map(|bit| trial.found.distance(bit)).min()?;
+        if gap < FAR || self.flag_setters.is_empty() || !self.counts(trial) {
+            return (gap < FAR).then_some(gap);
+        }
+        let mut executions = Executions::new(lab.program);
+        model::run(lab.program, &trial.scenario, None, trial.steps, &mut executions);
+        Some(FAR + self.flag_setters.iter().map(|&at| executions.0[at] as u32).sum::<u32>())
+    }
+
     fn keep(&mut self, trial: Arc<Trial>) {
-        let (sites, seen) = (&self.shared.lab.sites, &self.shared.pool.seen);
-        let unmet = self
-            .aims
-            .iter()
-            .filter(|aim| matches!(aim, Feature::Check(..)))
-            .map(|&aim| sites.bit(aim))
-            .filter(|&bit| !seen.has(bit));
-        if let Some(distance) = unmet
-            .map(|bit| trial.found.distance(bit))
-            .min()
-            .filter(|&distance| distance < 10 && distance <= self.distance)
-        {
+        if let Some(distance) = self.distance_of(&trial).filter(|&distance| distance <= self.distance) {
             self.nearest.retain(|_| distance == self.distance);
             self.nearest.extend((self.nearest.len() < NEAREST_KEPT).then(|| trial.clone()));
             self.distance = distance;

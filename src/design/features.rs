@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::data::{Decimal, Format, NumberFormat, trim_spaces};
 use crate::encoding::{CP037, CodePage, invert};
 use crate::model::{Note, Number, Observer};
-use crate::program::ir::{Check, FileAction, FileOp, Op, Value};
+use crate::program::ir::{Check, FileAction, FileOp, Op, Place, Value};
 use crate::program::{ConditionId, File, OutcomeId, Program};
 
 /// What an instruction did.
@@ -54,7 +54,7 @@ pub enum Side {
     Equal,
     JustAbove,
     Greater,
-    /// Equal, after an operand has lost its high digits.
+    /// Equal, after an operand has lost its high digits or the end of its text.
     EqualAfterOverflow,
     /// Less, but greater without its sign.
     FarBelowZero,
@@ -66,7 +66,7 @@ pub enum Side {
     Blank,
     /// It starts with the other operand, and goes on.
     Longer,
-    /// An operand has lost its high digits since it was last set.
+    /// An operand has lost something in this way since it was last set.
     AfterOverflow = FIRST_STEPPING_STONE as isize,
 }
 
@@ -152,6 +152,16 @@ impl Sites {
                 _ => {}
             }
         }
+        let mut cutting = vec![false; program.code.len()];
+        for (at, instruction) in program.code.iter().enumerate().filter(|(at, _)| watches_text[*at]) {
+            let longest =
+                instruction.op.operands().into_iter().filter_map(Value::place).map(|place| place.length).max();
+            let is_shorter = |target: &&Place| target.format == Format::TEXT && Some(target.length) < longest;
+            for target in instruction.op.targets(program).into_iter().filter(is_shorter) {
+                writers.entry(target.item).or_default().push(at);
+                cutting[at] = true;
+            }
+        }
         for check in program.code.iter().flat_map(|instruction| instruction.op.checks()) {
             let operands = || [&check.left].into_iter().chain(check.right());
             watches_text[first_check + check.id] = operands().any(is_input);
@@ -164,7 +174,8 @@ impl Sites {
             }
             _ => Vec::new(),
         };
-        let resets = program.code.iter().map(replaced).collect();
+        let mut resets: Vec<Vec<_>> = program.code.iter().map(replaced).collect();
+        (0..resets.len()).filter(|&at| cutting[at]).for_each(|at| resets[at].push(at));
         let is_read_in_order =
             |dataset| program.files.iter().all(|file| file.dataset != Some(dataset) || file.is_sequential_access());
         let starts_window = (0..program.datasets.len()).map(is_read_in_order).collect();
@@ -369,6 +380,21 @@ impl Pairs {
     }
 }
 
+/// How often each instruction ran.
+pub struct Executions(pub Vec<u64>);
+
+impl Executions {
+    pub fn new(program: &Program) -> Self {
+        Self(vec![0; program.code.len()])
+    }
+}
+
+impl Observer for Executions {
+    fn executing(&mut self, at: usize) {
+        self.0[at] += 1;
+    }
+}
+
 pub struct Recorder<'a> {
     sites: &'a Sites,
     set: FeatureSet,
@@ -408,6 +434,10 @@ impl<'a> Recorder<'a> {
 
     #[inline]
     fn order(&mut self, check: &Check, order: Ordering, is_adjacent: bool) {
+        if self.overflowed.iter().any(|at| self.sites.computed_by[check.id].contains(at)) {
+            self.side(check, Side::AfterOverflow, true);
+            self.side(check, Side::EqualAfterOverflow, order.is_eq());
+        }
         self.side(check, Side::Less, order.is_lt());
         self.side(check, Side::Equal, order.is_eq());
         self.side(check, Side::Greater, order.is_gt());
@@ -457,10 +487,6 @@ impl Observer for Recorder<'_> {
         self.order(check, order, matches!(gap.mantissa(), Some(1 | -1)));
         if let Some(distance @ 2..=9) = gap.mantissa().map(i128::saturating_abs) {
             self.set.0[self.sites.first_check + check.id] |= 1 << (FIRST_STEPPING_STONE + distance as u32);
-        }
-        if self.overflowed.iter().any(|at| self.sites.computed_by[check.id].contains(at)) {
-            self.side(check, Side::AfterOverflow, true);
-            self.side(check, Side::EqualAfterOverflow, order.is_eq());
         }
         if left.value.is_negative() {
             self.side(check, Side::FarBelowZero, order.is_lt() && left.value.abs() > right.value.abs());
@@ -573,6 +599,9 @@ impl Observer for Recorder<'_> {
             self.effect(at, Effect::LeadingSpace, used.starts_with(b" "));
             self.effect(at, Effect::FullText, used.len() >= text.len().min(target_length));
             self.effect(at, Effect::CutText, used.len() > target_length);
+            if used.len() > target_length && !self.overflowed.contains(&at) {
+                self.overflowed.push(at);
+            }
             self.effect(at, Effect::LowerCase, used.iter().any(u8::is_ascii_lowercase));
             self.effect(at, Effect::InnerGap, used.trim_ascii_start().windows(2).any(|pair| pair == b"  "));
         }

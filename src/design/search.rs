@@ -163,7 +163,7 @@ impl<'p> Search<'p> {
                 break;
             }
             self.attempts.clear();
-            self.pursue(&before, work * 3);
+            self.pursue(&before, work * 8);
             if self.pool.entries.len() > first || round == 0 {
                 self.explore(work);
                 self.grow(first, max_records, work);

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::features::{Effect, Feature, FeatureSet};
+use super::features::{Effect, Executions, Feature, FeatureSet};
 use super::goals::{Goal, Status, Subject, describe_outcome, why_impossible};
 use super::items::{Found, RequiredItem};
 use super::mutants::Mutant;
@@ -10,7 +10,7 @@ use super::pool::Tier;
 use super::proof::Proofs;
 use super::search::Search;
 use crate::hina::Item;
-use crate::model::{self, Hazard, Observer, Stuck};
+use crate::model::{self, Hazard, Stuck};
 use crate::scenario::Scenario;
 
 /// How the purpose of a scenario of the user's starts.
@@ -73,14 +73,6 @@ pub struct Results {
     pub before_faults: FeatureSet,
     pub items: Vec<(Item, Found)>,
     pub max_records: usize,
-}
-
-struct Executions(Vec<u64>);
-
-impl Observer for Executions {
-    fn executing(&mut self, at: usize) {
-        self.0[at] += 1;
-    }
 }
 
 impl Results {
@@ -210,7 +202,7 @@ impl Results {
         let program = search.lab.program;
         let mut per_record = vec![1; program.code.len()];
         for trial in self.chosen.iter().map(|&index| &search.pool.entries[index].trial) {
-            let mut executions = Executions(vec![0; program.code.len()]);
+            let mut executions = Executions::new(program);
             model::run(program, &trial.scenario, None, trial.steps, &mut executions);
             let records = trial.scenario.record_count().max(1) as u64;
             per_record

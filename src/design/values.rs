@@ -111,6 +111,7 @@ fn composed(tokens: &[Vec<u8>], length: usize, random: &mut Random) -> Vec<u8> {
         } else {
             random.random_range(1..=4)
         };
+        let size = if random.random_ratio(1, 5) { random.random_range(5..=11) } else { size };
         match words.choose(random).filter(|_| random.random()) {
             Some(word) => text.extend(*word),
             None => text.extend(text_of(if random.random_ratio(1, 3) { DIGITS } else { LETTERS }, size, random)),
@@ -260,7 +261,7 @@ fn awkward_number(precision: NumberFormat, old: Option<Decimal>, random: &mut Ra
 fn awkward_text(mut text: Vec<u8>, tokens: &[Vec<u8>], random: &mut Random) -> Vec<u8> {
     let length = text.len();
     let at = random.random_range(0..crate::data::trim_spaces(&text).len().max(1));
-    match random.random_range(0..if tokens.is_empty() { 12 } else { 20 }) {
+    match random.random_range(0..if tokens.is_empty() { 12 } else { 24 }) {
         0 => text.clear(),
         1 => text.insert(0, b' '),
         2 => text.make_ascii_lowercase(),
@@ -276,6 +277,11 @@ fn awkward_text(mut text: Vec<u8>, tokens: &[Vec<u8>], random: &mut Random) -> V
         12 | 13 => drop(text.splice(at..at, tokens[random.random_range(0..tokens.len())].iter().copied())),
         14 | 15 => drop(text.splice(at..at, text_of(LETTERS, random.random_range(1..4), random))),
         16 => _ = text.remove(at),
+        17 | 18 => drop(text.splice(at..at, text_of(DIGITS, random.random_range(1..12), random))),
+        19 | 20 => {
+            text.truncate(crate::data::trim_spaces(&text).len());
+            text.extend(text_of(if random.random() { DIGITS } else { LETTERS }, random.random_range(1..12), random));
+        }
         _ => text = composed(tokens, length, random),
     }
     text
