@@ -124,7 +124,7 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     let before_faults = search.supplement(&coverage, budget.unit, budget.max_records);
     search.try_kept(&mutants, &mut killers, 0, budget.unit * 3);
     log("try kept", &search, &killers);
-    for share in [2, 3] {
+    for share in [2, 3, 3] {
         let first = search.pool.entries.len();
         search.attack(&mutants, &mut killers, budget.unit * share);
         search.try_kept(&mutants, &mut killers, first, budget.unit / 2);

@@ -153,7 +153,7 @@ impl Analysis<'_> {
         let mut sides = match order {
             Ordering::Less => vec![Side::Less, if is_gap(-1) { Side::JustBelow } else { Side::Less }],
             Ordering::Equal if self.sites.computed_by(check.id).is_empty() => vec![Side::Equal],
-            Ordering::Equal => vec![Side::Equal, Side::EqualAfterOverflow],
+            Ordering::Equal => vec![Side::Equal, Side::EqualAfterOverflow, Side::AfterOverflow],
             Ordering::Greater => vec![Side::Greater, if is_gap(1) { Side::JustAbove } else { Side::Greater }],
         };
         match (&check.test, order) {

@@ -21,7 +21,7 @@ use crate::program::ir::Op;
 use crate::scenario::Scenario;
 use crate::syntax::ast::Relation;
 
-const SIDES: [Side; 12] = {
+const SIDES: [Side; 13] = {
     use Side::*;
     [
         Less,
@@ -36,6 +36,7 @@ const SIDES: [Side; 12] = {
         OtherSpacing,
         Blank,
         Longer,
+        AfterOverflow,
     ]
 };
 
@@ -155,6 +156,9 @@ impl<'a> Steering<'a> {
         let (domain, scenario) = (self.domain, self.scenario);
         self.work += 10 + scenario.record_count() as u64 * 2;
         match (&self.trace.events[event], feature) {
+            (Event::Texts { left, right, .. }, Feature::Check(_, Side::AfterOverflow)) => {
+                [left, right].into_iter().filter_map(|operand| domain.lengthened(scenario, operand)).collect()
+            }
             (Event::Texts { left, right, .. }, Feature::Check(_, side)) => {
                 let (left, right) = (left.clone(), right.clone());
                 let mut found = self.compared(event, &left, &right, side, random);

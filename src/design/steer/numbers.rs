@@ -169,7 +169,8 @@ impl Problem {
                 rand::seq::SliceRandom::shuffle(&mut order[..], random);
                 self.restart(attempt == 1 && !scatters, random);
             }
-            for &index in order.iter().chain(&order[..if self.goals > 1 { order.len() } else { 0 }]) {
+            // Twice, since one input may be free to move only once another has.
+            for &index in order.iter().chain(&order[..if self.goals > 1 || attempt == 0 { order.len() } else { 0 }]) {
                 let Some(goal) = (0..self.goals).find(|&goal| self.gap(goal) != 0) else { break };
                 let Some(best) = self.best_value(index, goal, random) else { continue };
                 let before = self.values.clone();

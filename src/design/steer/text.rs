@@ -137,6 +137,18 @@ impl Domain<'_> {
         Some(changed)
     }
 
+    /// Puts a letter after the input that fills an operand, so that the operand is what is left of a longer text.
+    pub fn lengthened(&self, scenario: &Scenario, operand: &Traced) -> Option<Scenario> {
+        let (last, mut changed) = (position(operand.last()?.1)?, scenario.clone());
+        let record = self.record_at(&mut changed, last)?;
+        let fields = self.input(last.dataset)?.dataset.layout.fields_of(record);
+        let end = fields.into_iter().find(|field| field.range().contains(&last.offset))?.range().end;
+        let rest = record.get_mut(last.offset + 1..end).filter(|rest| !rest.is_empty())?;
+        rest.rotate_right(1);
+        rest[0] = b'X';
+        Some(changed)
+    }
+
     /// Changes every key that held `old` to hold `new`, so that records that matched still do.
     pub fn rekeyed(&self, scenario: &Scenario, old: &[u8], new: &[u8]) -> Option<Scenario> {
         let mut changed = scenario.clone();
