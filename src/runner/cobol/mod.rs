@@ -167,7 +167,10 @@ fn end_of(finished: &Finished) -> End {
     match (finished.status, error) {
         (Status::TimeLimit, _) => End::TimeLimit,
         (Status::OutputLimit, _) => End::OutputLimit,
-        (Status::Exit(1), Some(error)) if error.contains("(status = ") => End::Abend(error.to_owned()),
+        (Status::Exit(1), Some(error)) if error.contains("(status = ") => {
+            // What follows is the path in the scratch folder, which is another in each run.
+            End::Abend(error.split(" ('").next().unwrap_or(error).to_owned())
+        }
         (Status::Exit(1), Some(error)) => End::Undefined(error.to_owned()),
         (Status::Exit(1), _) if messages.contains("cobol-verify: abend") => {
             End::Abend("the program called an abend routine".into())
