@@ -1,18 +1,18 @@
 //! Mutants: the program with one typical mistake of translation.
 
+mod conditions;
+
 use serde::{Deserialize, Serialize};
 
 use super::domain::Domain;
-use super::features::{Effect, Feature, Side};
+use super::features::{Effect, Feature};
 use super::goals::is_loop_control;
 use super::liveness::Liveness;
 use crate::data::{Decimal, Format, Rounding};
 use crate::model::Patch;
-use crate::program::ir::{
-    Alteration, Arithmetic, Check, Class, Condition, FileAction, FileOp, Op, Overflow, Place, Target, Test, Value,
-};
-use crate::program::{DecisionKind, Function, Program, SqlOp};
-use crate::syntax::ast::{InspectMode, Logic, Operator, Relation};
+use crate::program::ir::{Alteration, Arithmetic, FileAction, FileOp, Op, Overflow, Place, Target, Value};
+use crate::program::{Function, Program, SqlOp};
+use crate::syntax::ast::{InspectMode, Operator};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -114,77 +114,6 @@ impl Maker<'_> {
             Op::String(_) | Op::Unstring(_) | Op::Inspect(_) => self.text_verb(op),
             _ => {}
         }
-    }
-
-    fn branch(&mut self, decision: usize, logic: &Logic<Condition>, otherwise: usize) {
-        let described = &self.program.decisions[decision];
-        let with = |logic| Op::Branch { decision, logic, otherwise };
-        let is_implicit = described.kind == DecisionKind::Implicit;
-        for (index, condition) in logic.simples().into_iter().enumerate() {
-            let text = self.program.conditions[condition.id].test.to_string();
-            let changed = |checks: Logic<Check>| {
-                let mut logic = logic.clone();
-                logic.simples_mut()[index].checks = checks;
-                with(logic)
-            };
-            for value in [false, true].into_iter().filter(|_| !is_implicit) {
-                let trigger = match logic {
-                    Logic::Simple(_) => Feature::Outcome(described.outcomes.start + usize::from(value)),
-                    _ => Feature::Decisive(condition.id, !value),
-                };
-                let constant = if value { Logic::And(Vec::new()) } else { Logic::Or(Vec::new()) };
-                self.add(
-                    MutantKind::DroppedCondition,
-                    format!("takes `{text}` as always {value}"),
-                    vec![trigger],
-                    changed(constant),
-                );
-            }
-            let checks = condition.checks.simples();
-            for (position, check) in checks.iter().enumerate() {
-                for (kind, mistake, side, new) in
-                    check_mistakes(check, checks.len() > 1).into_iter().filter(|_| !is_implicit || is_table_end(check))
-                {
-                    if side == Side::Equal && self.only_clamps(check, logic, otherwise) {
-                        continue;
-                    }
-                    let mut checks = condition.checks.clone();
-                    *checks.simples_mut()[position] = new;
-                    self.add(
-                        kind,
-                        format!("{mistake} in `{text}`"),
-                        vec![Feature::Check(check.id, side)],
-                        changed(checks),
-                    );
-                }
-            }
-        }
-    }
-
-    /// `IF A > B MOVE B TO A` does the same with `>=`, so that is no mistake.
-    fn only_clamps(&self, check: &Check, logic: &Logic<Condition>, otherwise: usize) -> bool {
-        let [first, second] =
-            [self.at + 1, self.at + 2].map(|at| self.program.code.get(at).map(|instruction| &instruction.op));
-        let (Some(Op::Move { source, target }), Some(Op::Jump(end)), Some(right)) = (first, second, check.right())
-        else {
-            return false;
-        };
-        let is_same = |one: &Value, other: &Value| match (one.place(), other.place()) {
-            (Some(one), Some(other)) => one.range() == other.range() && one.is_fixed() == other.is_fixed(),
-            _ => one.constant_number().is_some() && one.constant_number() == other.constant_number(),
-        };
-        let (target, is_last) = (
-            target.clone().into(),
-            logic
-                .simples()
-                .last()
-                .is_some_and(|last| matches!(&last.checks, Logic::Simple(only) if only.id == check.id)),
-        );
-        *end == otherwise
-            && is_last
-            && [(&check.left, right), (right, &check.left)]
-                .into_iter()
-                .any(|(to, from)| is_same(to, &target) && is_same(from, source))
     }
 
     fn moving(&mut self, source: &Value, target: &Place) {
@@ -518,102 +447,6 @@ impl Maker<'_> {
         }
         variants.into_iter().for_each(|(mistake, op)| self.add(MutantKind::Text, mistake, self.on(&[Effect::Ran]), op));
     }
-}
-
-fn is_table_end(check: &Check) -> bool {
-    matches!(check.test, Test::Numbers(Relation::LessOrEqual, _))
-}
-
-/// Each with the side that shows it.
-fn check_mistakes(check: &Check, is_one_of_many: bool) -> Vec<(MutantKind, String, Side, Check)> {
-    let (relation, right) = match &check.test {
-        Test::Numbers(relation, right) | Test::Texts(relation, right) => (*relation, right),
-        Test::Class(class) => {
-            let narrower = |keeps: fn(u8) -> bool| Check {
-                test: Test::Class(Class::of(|byte| class.contains(byte) && keeps(byte))),
-                ..check.clone()
-            };
-            let mut mistakes = Vec::new();
-            if class.contains(b'a') && class.contains(b'A') {
-                mistakes.push((
-                    MutantKind::ClassTest,
-                    "refuses small letters".into(),
-                    Side::OtherCase,
-                    narrower(|byte| !byte.is_ascii_lowercase()),
-                ));
-            }
-            if *class == Class::Numeric
-                && check.left.place().is_some_and(|place| {
-                    place.length > 1 && place.format.number().is_none_or(|format| !format.signed && format.is_zoned())
-                })
-            {
-                let wider = |extra: &'static [u8]| Check {
-                    test: Test::Class(Class::of(|byte| byte.is_ascii_digit() || extra.contains(&byte))),
-                    ..check.clone()
-                };
-                mistakes.push((
-                    MutantKind::ClassTest,
-                    "takes spaces as digits".into(),
-                    Side::OtherSpacing,
-                    wider(b" "),
-                ));
-                mistakes.push((
-                    MutantKind::ClassTest,
-                    "takes a sign as a digit".into(),
-                    Side::FarBelowZero,
-                    wider(b"+-"),
-                ));
-            }
-            return mistakes;
-        }
-    };
-    let with = |relation, right| Check {
-        test: if matches!(check.test, Test::Numbers(..)) {
-            Test::Numbers(relation, right)
-        } else {
-            Test::Texts(relation, right)
-        },
-        ..check.clone()
-    };
-    let other = match relation {
-        Relation::Less => Relation::LessOrEqual,
-        Relation::LessOrEqual => Relation::Less,
-        Relation::Greater => Relation::GreaterOrEqual,
-        Relation::GreaterOrEqual => Relation::Greater,
-        Relation::Equal if is_one_of_many => {
-            let shown = right
-                .constant()
-                .map(|constant| constant.format.as_ref().unwrap_or(&Format::TEXT).show(&constant.bytes))
-                .unwrap_or_default();
-            let never = Check { left: right.clone(), ..with(Relation::NotEqual, right.clone()) };
-            return vec![(MutantKind::DroppedValue, format!("leaves out the value {shown}"), Side::Equal, never)];
-        }
-        _ => return Vec::new(),
-    };
-    let mut mistakes = vec![(
-        MutantKind::Boundary,
-        format!("has {other} in place of {relation}"),
-        Side::Equal,
-        with(other, right.clone()),
-    )];
-    if let (Test::Numbers(..), Some(limit)) = (&check.test, right.constant_number()) {
-        let (step, side) = if matches!(relation, Relation::Greater | Relation::LessOrEqual) {
-            (1, Side::JustAbove)
-        } else {
-            (-1, Side::JustBelow)
-        };
-        let scale = decimals(&check.left).max(limit.scale());
-        let moved = limit.add(&Decimal::new(step, scale));
-        mistakes.extend((scale < 10).then(|| {
-            (
-                MutantKind::WrongConstant,
-                format!("has {moved} in place of {limit}"),
-                side,
-                with(relation, Value::number(&moved)),
-            )
-        }));
-    }
-    mistakes
 }
 
 fn opposite(operator: Operator) -> Option<Operator> {
