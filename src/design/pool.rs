@@ -12,7 +12,7 @@ use super::features::{Bit, Feature, FeatureSet, Found, Pairs, Recorder, Sites};
 use super::steer::Steering;
 use crate::model::{self, Hazard, Patch, Run, Stuck};
 use crate::program::Program;
-use crate::scenario::{End, IoOperation, Scenario};
+use crate::scenario::{Channel, End, IoFault, IoOperation, Scenario};
 
 /// How far a scenario strays from the default domain. A later tier is used only for what no earlier one reaches.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
@@ -136,6 +136,17 @@ impl<'p> Lab<'p> {
         self.domain.settle(&mut scenario).then_some(())?;
         let (trial, run) = self.observe(scenario, work);
         (run.stuck.is_none() && !self.is_doubtful(&run)).then_some(trial)
+    }
+
+    /// A Java that ends up with an empty file writes no byte, and so never meets a failing write.
+    pub fn can_fire(&self, base: &Trial, fault: &IoFault) -> bool {
+        let written = || {
+            model::run(self.program, &base.scenario, None, base.steps, &mut ())
+                .outcome
+                .outputs
+                .remove(&Channel::File(fault.file.clone()))
+        };
+        fault.operation != IoOperation::Write || written().is_some_and(|bytes| !bytes.is_empty())
     }
 
     fn is_doubtful(&self, run: &Run) -> bool {

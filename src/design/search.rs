@@ -367,7 +367,14 @@ impl<'p> Search<'p> {
             };
             let mut trials = Vec::new();
             // A fault strikes from the first operation of its kind on, so a base must come here before it comes to another.
-            for base in shared.pool.entries.iter().filter(is_base).take(FAULT_BASES) {
+            for base in shared
+                .pool
+                .entries
+                .iter()
+                .filter(is_base)
+                .take(FAULT_BASES)
+                .filter(|base| lab.can_fire(&base.trial, &fault))
+            {
                 let scenario = Scenario { fault: Some(fault.clone()), ..base.trial.scenario.clone() };
                 let trial = lab.trial(scenario, &mut work).filter(|trial| trial.found.has(reached));
                 let is_new =
@@ -398,12 +405,16 @@ impl<'p> Search<'p> {
             let trials = || chosen.iter().map(|&index| &self.pool.entries[index].trial);
             let small =
                 trials().filter(|trial| trial.scenario.fault.is_none() && trial.scenario.record_count() < 40).take(12);
-            let faulted = small.filter_map(|base| {
-                let fails = |scenario| self.lab.observe(scenario, &mut 0);
-                let ((_, plain), (trial, run)) =
-                    (fails(base.scenario.clone()), fails(Scenario { fault: fault.clone(), ..base.scenario.clone() }));
-                (!plain.outcome.fails() && run.outcome.fails() && run.stuck.is_none()).then_some(trial)
-            });
+            let faulted = small
+                .filter(|base| fault.as_ref().is_some_and(|fault| self.lab.can_fire(base, fault)))
+                .filter_map(|base| {
+                    let fails = |scenario| self.lab.observe(scenario, &mut 0);
+                    let ((_, plain), (trial, run)) = (
+                        fails(base.scenario.clone()),
+                        fails(Scenario { fault: fault.clone(), ..base.scenario.clone() }),
+                    );
+                    (!plain.outcome.fails() && run.outcome.fails() && run.stuck.is_none()).then_some(trial)
+                });
             if let Some(trial) = faulted.take(usize::from(trials().all(|trial| trial.scenario.fault != fault))).last() {
                 chosen.push(self.pool.add(trial, Tier::Faulted, false));
             }

@@ -173,6 +173,8 @@ impl Results {
             at,
             scenario: trial.scenario.clone(),
         });
+        let has_open_coverage =
+            self.goals.iter().any(|goal| goal.subject.is_coverage() && matches!(goal.status, Status::Open(_)));
         let endless = search.pool.too_long.as_ref().and_then(|trial| {
             match model::run(program, &trial.scenario, None, ENDLESS_STEPS, &mut ()).stuck {
                 Some((Stuck::OutOfSteps, at)) => {
@@ -192,7 +194,7 @@ impl Results {
             items,
             hazards: hazards.chain(endless).collect(),
             unmodelled: unmodelled.into_keys().collect(),
-            cut_short: search.z3.was_killed.then(|| "Z3 did not answer in time".into()),
+            cut_short: (search.z3.was_killed && has_open_coverage).then(|| "Z3 did not answer in time".into()),
             max_records: self.max_records,
         }
     }

@@ -18,7 +18,7 @@ use crate::program::{Dataset, Program};
 use crate::report::{Finding, OutDir, ScenarioResult};
 use crate::runner::cobol::CobolBuild;
 use crate::runner::jvm::{JavaBuild, JavaExecutor, LastRun};
-use crate::scenario::{Executor, Outcome, Scenario};
+use crate::scenario::{End, Executor, IoFault, IoOperation, Outcome, Scenario};
 
 /// After so many scenarios in which the Java does not end, the rest are not run.
 const MAX_TIME_LIMITS: usize = 3;
@@ -89,6 +89,8 @@ fn run_all(warm: &mut Java, cases: &[Case]) -> Result<Vec<Actual>> {
 pub struct Judge {
     outputs: Vec<OutputSpec>,
     return_codes: Vec<i32>,
+    /// That an OPTIONAL file is missing is no failure.
+    allowed_faults: Vec<IoFault>,
 }
 
 impl Judge {
@@ -100,7 +102,13 @@ impl Judge {
             key: dataset.keys.first().map(|key| key.range.clone()),
             rules: forms.rules(&dataset.channel),
         });
-        Self { outputs: outputs.collect(), return_codes: program.return_codes() }
+        let optional = program
+            .files
+            .iter()
+            .filter(|file| file.select.optional)
+            .filter_map(|file| program.datasets[file.dataset?].file_spec());
+        let allowed_faults = optional.map(|spec| IoFault { file: spec.dd, operation: IoOperation::Find }).collect();
+        Self { allowed_faults, outputs: outputs.collect(), return_codes: program.return_codes() }
     }
 
     pub fn outcomes(&self, expected: &Outcome, actual: &Outcome) -> Comparison {
@@ -119,6 +127,9 @@ impl Judge {
             None => Ok(self.outcomes(expected, &actual.outcome)),
             Some(_) if !actual.details.fault_fired => Err("the injected fault never fired in the Java"),
             Some(_) if expected.fails() == actual.outcome.fails() && !never_ends => Ok(Comparison::default()),
+            Some(ref fault) if expected.end == End::Exit(0) && !never_ends && !self.allowed_faults.contains(fault) => {
+                Err("the COBOL returns 0 after the I/O failure, which is a hazard of its own")
+            }
             Some(_) => Ok(compare::outcomes(expected, &actual.outcome, &[], &self.return_codes)),
         }
     }

@@ -172,6 +172,14 @@ fn a_run_that_never_ends_is_a_hazard() {
 }
 
 #[test]
+fn a_fault_that_the_cobol_ignores_or_the_java_cannot_meet_is_no_finding() {
+    let pair = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/pairs/library-loans");
+    let project = Project(TempDir::new().unwrap());
+    files(&pair).into_iter().for_each(|(name, bytes)| project.write(name, bytes));
+    project.command("run --copybook copy --cobol-src cobol/LIBCIRC.cbl --java-src java", &[]).assert(0, "PASS");
+}
+
+#[test]
 fn bad_input_is_blocked_with_its_cause() {
     let run = "run --effort quick --java-src java";
     let cobol = |old, new| Project::new().edit("cobol/DEMO.cbl", old, new).on_demo(run);
