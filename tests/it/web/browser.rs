@@ -15,10 +15,19 @@ pub struct Browser {
 impl Browser {
     pub fn open(address: &str) -> Self {
         let profile = tempfile::tempdir().unwrap();
-        let mut driver = Command::new("chromedriver").arg("--port=0").env("TMPDIR", profile.path()).start().unwrap();
-        let port = wait_for("chromedriver", || {
-            Some(next_line(&mut driver).split_once("successfully on port ")?.1.replace('.', ""))
-        });
+        // chromedriver picks a port that is free for IPv6, and ends if that one is taken for IPv4.
+        let start = |_| {
+            let mut driver =
+                Command::new("chromedriver").arg("--port=0").env("TMPDIR", profile.path()).start().unwrap();
+            while let Reply::Line(line) = driver.read_line(Instant::now() + PATIENCE).unwrap() {
+                if let Some((_, port)) = line.split_once("successfully on port ") {
+                    return Some((driver, port.replace('.', "")));
+                }
+            }
+            eprintln!("{}", driver.errors());
+            None
+        };
+        let (driver, port) = (0..5).find_map(start).expect("chromedriver does not start");
         let session = format!("http://127.0.0.1:{port}/session");
         let mut browser = Self { _driver: driver, _profile: profile, session, client: client() };
         // The sandbox cannot start as root, which is what CI runs as.
