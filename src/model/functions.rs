@@ -64,7 +64,7 @@ impl<O: Observer> Machine<'_, O> {
                 let text = self.text(text)?;
                 self.scratch(&if function == Function::NationalOf { widen } else { narrow }(&self.memory[text]))
             }
-            (Function::WhenCompiled, _) => return Err(Box::new(Halt::Stuck(Stuck::Unmodelled))),
+            (Function::WhenCompiled, _) => self.scratch(crate::syntax::WHEN_COMPILED.as_bytes()),
             (function, arguments) => {
                 let pieces = arguments.iter().map(|argument| self.text(argument)).collect::<Step<Vec<_>>>()?;
                 let start = self.memory.len();

@@ -22,7 +22,7 @@ use anyhow::Result;
 
 pub use copy::find_copybook;
 pub use lines::SourceFormat;
-pub use print::{TRUNCATING_EXPONENT, portable_text, portable_word};
+pub use print::{TRUNCATING_EXPONENT, WHEN_COMPILED, WHEN_COMPILED_REGISTER, portable_text, portable_word};
 pub use reserved::is_verb;
 pub use source::{Diagnostic, SourceFile, Sources, Span};
 pub use token::{Kind, Token, join};

@@ -5,6 +5,10 @@ use std::fmt::{self, Display, Formatter, Write};
 
 use super::ast::{Expr, Identifier, Literal, Logic, Name, Operator, Relation, Test};
 
+/// What the function and the special register give in place of the time of the build, which no two builds share.
+pub const WHEN_COMPILED: &str = "2025010100000000+0000";
+pub const WHEN_COMPILED_REGISTER: &str = "01/01/2500.00.00";
+
 /// The reference takes a power of minus this, less a scale, as the order to cut the base to that scale.
 pub const TRUNCATING_EXPONENT: i32 = 987_654_000;
 

@@ -9,7 +9,7 @@ use crate::config::Platform;
 use crate::encoding::{WIDE_FORMS, invert};
 use crate::program::{Program, Watch, ebcdic_ranks};
 use crate::syntax::ast::{Literal, Test};
-use crate::syntax::{Kind, TRUNCATING_EXPONENT, Token, portable_text};
+use crate::syntax::{Kind, TRUNCATING_EXPONENT, Token, WHEN_COMPILED, WHEN_COMPILED_REGISTER, portable_text};
 
 /// The C that is linked into the program.
 pub fn runtime(program: &Program) -> String {
@@ -17,6 +17,7 @@ pub fn runtime(program: &Program) -> String {
     let mut source = format!("#define ZOS {}\n#define TRUNCATING_EXPONENT {TRUNCATING_EXPONENT}\n", u8::from(is_zos));
     let has_dialect = is_zos || program.assumes_yen || national::is_used(program);
     source += &format!("#define DIALECT {}\n", u8::from(has_dialect));
+    source += &format!("#define WHEN_COMPILED {WHEN_COMPILED:?}\n");
     source += concat!(include_str!("shim.c"), include_str!("version_3_2.c"));
     source += if program.sql.database.is_some() { include_str!("sql.c") } else { "" };
     if has_dialect {
@@ -34,6 +35,7 @@ pub fn edits(program: &Program, unit: usize) -> Vec<(&'static str, Vec<Edit>)> {
         ("it has EXEC SQL", super::sql::edits(program, unit)),
         ("its PIC N and G items hold Shift-JIS", national_entries(program, unit)),
         ("it moves to a part of a PIC N or G item", national_moves(program, unit)),
+        ("it reads WHEN-COMPILED, which is kept constant", compile_times(&program.units[unit].tokens)),
         ("its currency sign is the yen", yen_pictures(program, unit)),
     ];
     if program.platform == Platform::Zos {
@@ -51,6 +53,13 @@ fn missing_periods(tokens: &[Token]) -> Vec<Edit> {
         |at| text(at + 1) == "DIVISION" || [text(at), text(at + 1)] == ["END", "PROGRAM"] || at == tokens.len();
     let lacking = (1..=tokens.len()).filter(|&at| starts_part(at) && text(at - 1) != ".");
     lacking.map(|at| Edit { tokens: at..at, text: ".".into() }).collect()
+}
+
+/// The special register. The shim replaces the function.
+fn compile_times(tokens: &[Token]) -> Vec<Edit> {
+    let is_register = |&at: &usize| tokens[at].text == "WHEN-COMPILED" && tokens[at - 1].text != "FUNCTION";
+    let edit = |at| Edit { tokens: at..at + 1, text: portable_text(WHEN_COMPILED_REGISTER.as_bytes()) };
+    (1..tokens.len()).filter(is_register).map(edit).collect()
 }
 
 fn yen_pictures(program: &Program, unit: usize) -> Vec<Edit> {

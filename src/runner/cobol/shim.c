@@ -53,6 +53,11 @@ void cob_decimal_pow(cob_decimal *base, cob_decimal *exponent) {
     cob_decimal_clear(&copy);
 }
 
+cob_field *cob_intr_when_compiled(const int offset, const int length, cob_field *time) {
+    cob_field fixed = {sizeof WHEN_COMPILED - 1, (unsigned char *)WHEN_COMPILED, time->attr};
+    return REAL(cob_intr_when_compiled)(offset, length, &fixed);
+}
+
 /* Some functions, such as YEAR-TO-YYYY, ask the system and not COB_CURRENT_DATE. */
 time_t time(time_t *result) {
     struct tm parts = {0};

@@ -3,19 +3,29 @@
 #define IS_3_2 (__LIBCOB_VERSION == 3 && __LIBCOB_VERSION_MINOR == 2)
 
 /* A MOVE leaves a digit in the spare half-byte of a packed field. */
+static void clear_spare(cob_field *to) {
+    int has_spare = COB_FIELD_TYPE(to) == COB_TYPE_NUMERIC_PACKED && COB_FIELD_DIGITS(to) + 2 == 2 * to->size;
+    if (IS_3_2 && has_spare) to->data[0] &= 15;
+}
 static void real_move(cob_field *from, cob_field *to) {
     static __typeof__(&cob_move) real;
     if (!real) real = REAL(cob_move);
     real(from, to);
-    int has_spare = COB_FIELD_TYPE(to) == COB_TYPE_NUMERIC_PACKED && COB_FIELD_DIGITS(to) + 2 == 2 * to->size;
-    int is_converted = COB_FIELD_IS_NUMERIC(from) || COB_FIELD_TYPE(from) == COB_TYPE_ALPHANUMERIC;
-    if (IS_3_2 && has_spare && is_converted) to->data[0] &= 15;
+    if (COB_FIELD_IS_NUMERIC(from) || COB_FIELD_TYPE(from) == COB_TYPE_ALPHANUMERIC) clear_spare(to);
 }
 
 #if IS_3_2
 #if !DIALECT
 void cob_move(cob_field *from, cob_field *to) { real_move(from, to); }
 #endif
+
+/* A MOVE of a literal. */
+void cob_set_packed_int(cob_field *to, const int value) {
+    static __typeof__(&cob_set_packed_int) real;
+    if (!real) real = REAL(cob_set_packed_int);
+    real(to, value);
+    clear_spare(to);
+}
 
 /* The search for one of several delimiters reads a byte past the end, so it gets one that no delimiter has. */
 void cob_unstring_init(cob_field *source, cob_field *pointer, const size_t delimiters) {

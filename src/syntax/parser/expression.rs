@@ -54,6 +54,7 @@ pub fn literal(input: In) -> Parsed<Literal> {
         (_, "LOW-VALUE" | "LOW-VALUES") => Literal::LowValue,
         (_, "QUOTE" | "QUOTES") => Literal::Quote,
         (_, "NULL" | "NULLS") => Literal::Null,
+        (_, "WHEN-COMPILED") => Literal::Text(crate::syntax::WHEN_COMPILED_REGISTER.into()),
         (_, "ALL") => {
             let repeated = |literal| match literal {
                 Literal::Text(bytes) | Literal::National(bytes) => Literal::All(bytes),

@@ -120,3 +120,10 @@ fn the_yen_is_a_currency_sign() {
     );
     assert_eq!(displayed(&source), ["\\1,234 \\5"]);
 }
+
+#[test]
+fn the_time_of_the_build_is_a_constant() {
+    let procedure = "MOVE WHEN-COMPILED TO T DISPLAY 'WHEN-COMPILED' T FUNCTION WHEN-COMPILED (3:19).";
+    let source = program("", "WORKING-STORAGE SECTION. 01 T PIC X(17).", procedure);
+    assert_eq!(displayed(&source), ["WHEN-COMPILED01/01/2500.00.00 25010100000000+0000"]);
+}
