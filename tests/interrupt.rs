@@ -4,7 +4,7 @@ use std::env;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use cobol_verify::runner::cleanup::{exit_on_interrupt, kill_all};
+use cobol_verify::runner::cleanup::exit_on_interrupt;
 use cobol_verify::runner::process::{Command, Reply, Status};
 use cobol_verify::runner::scratch::TempFolder;
 use nix::sys::signal::{Signal, kill};
@@ -18,7 +18,7 @@ fn an_interrupt_leaves_no_child_and_no_folder() {
     if let Ok(ending) = env::var(ENDING) {
         be_interrupted(&ending);
     }
-    for ending in ["SIGINT", "SIGTERM", "kill_all"] {
+    for ending in ["SIGINT", "SIGTERM", "SIGHUP"] {
         let copy = Command::new(env::current_exe().unwrap()).args([TEST, "--nocapture"]).env(ENDING, ending);
         let finished = copy.run().unwrap();
         assert_eq!(finished.status, Status::Exit(130), "{}", finished.text());
@@ -40,13 +40,7 @@ fn be_interrupted(ending: &str) -> ! {
     let mut child = Command::new("sh").args(["-c", "sleep 600 & echo $!; wait"]).start().unwrap();
     let Reply::Line(grandchild) = child.read_line(Instant::now() + Duration::from_secs(60)).unwrap() else { panic!() };
     eprintln!("{grandchild} {}", folder.path().display());
-    match ending.parse::<Signal>() {
-        Ok(signal) => kill(Pid::this(), signal).unwrap(),
-        Err(_) => {
-            kill_all();
-            std::process::exit(130);
-        }
-    }
+    kill(Pid::this(), ending.parse::<Signal>().unwrap()).unwrap();
     loop {
         std::thread::park();
     }

@@ -123,7 +123,7 @@ fn delimiter(text: &str) -> Result<char, &'static str> {
 pub fn run(args: Args) -> Result<ExitCode> {
     args.csv.iter().chain(&args.html).try_for_each(|path| check_output(path, &args))?;
     let schema = Arc::new(read_schema(&args)?);
-    let mapping = args.mapping.as_deref().map(Mapping::load).transpose()?.unwrap_or_default();
+    let mapping = Mapping::load(args.mapping.as_deref())?;
     // The mapping of a whole program also names the fields of its other files.
     let names = mapping.shared.into_iter().chain(mapping.files.into_values().flatten());
     let shared = FileConfig {

@@ -101,9 +101,11 @@ pub fn run(args: RunArgs) -> Result<ExitCode> {
             placed.steps.insert(name.into(), StepConfig { main: main.or(own.main), ..own });
         }
     }
-    let source = args.java_src.or(job.config.java.src.take());
-    job.config.java.src =
-        Some(source.ok_or_else(|| blocked("no Java is named", "name it with --java-src, or use `generate`"))?);
+    job.config.java.src = args.java_src.or(job.config.java.src.take());
+    if job.config.java.src.is_none() {
+        OutDir::withdraw_reports(&job.out);
+        return Err(blocked("no Java is named", "name it with --java-src, or use `generate`"));
+    }
     Ok(execute(&job))
 }
 

@@ -36,18 +36,8 @@ struct Converted {
 }
 
 impl Forms {
-    /// `encoding` is that of text while the COBOL runs.
+    /// `encoding` is that of text while the COBOL runs. In `tables`, those of the COBOL are marked as used.
     pub fn new(
-        configs: &BTreeMap<String, FileConfig>,
-        mapping: &Mapping,
-        files: &[(FileSpec, Arc<Schema>)],
-        encoding: Encoding,
-    ) -> Result<Self> {
-        Self::with_tables(configs, mapping, files, encoding, sql::Schema::default(), &JavaConfig::default())
-    }
-
-    /// In `tables`, those of the COBOL are marked as used.
-    pub fn with_tables(
         configs: &BTreeMap<String, FileConfig>,
         mapping: &Mapping,
         files: &[(FileSpec, Arc<Schema>)],
@@ -76,9 +66,13 @@ impl Forms {
         for (name, channel, native, is_output, schema) in
             channels.chain([(STDOUT, Channel::Stdout, RecordFormat::Lines, true, &stdout)])
         {
-            let mut config = section(configs, name).cloned().unwrap_or_default();
+            let mut sections = configs.iter().filter(|(other, _)| other.eq_ignore_ascii_case(name));
+            let mut config = sections.next().map(|(_, config)| config.clone()).unwrap_or_default();
+            if sections.next().is_some() {
+                return Err(blocked(format!("Two sections of [files] name {name}."), "Join them."));
+            }
             let shared = mapping.shared.iter().filter(|(field, _)| schema.has(field));
-            let given = shared.chain(section(&mapping.files, name).into_iter().flatten());
+            let given = shared.chain(mapping.of_file(name));
             config.mapping.extend(given.map(|(field, other)| (field.clone(), other.clone())));
             all.push((name, channel, native, is_output, schema, config));
         }
@@ -216,10 +210,6 @@ impl Forms {
         }
         outcome
     }
-}
-
-fn section<'a, T>(sections: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
-    sections.iter().find(|(other, _)| other.eq_ignore_ascii_case(name)).map(|(_, section)| section)
 }
 
 /// The error of a scenario whose input the Java's formats cannot hold, such as letters for a number.

@@ -61,7 +61,7 @@ pub struct FieldCount {
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     RunEnd,
-    /// Only one side made the file.
+    /// Only one side wrote the file.
     MissingFile,
     MissingRecord,
     ExtraRecord,
@@ -110,6 +110,11 @@ impl Value {
 }
 
 impl Difference {
+    pub fn of_changed_input(channel: &Channel) -> Self {
+        let [expected, actual] = ["only reads it", "changes or removes it"].map(|text| Value::new(text, &[]));
+        Self::new(Some(channel), Kind::MissingFile, expected, actual)
+    }
+
     fn new(channel: Option<&Channel>, kind: Kind, expected: Value, actual: Value) -> Self {
         let (expected_record, actual_record, field, offset, length, item) = Default::default();
         let channel = channel.cloned();

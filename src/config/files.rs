@@ -103,7 +103,9 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    pub fn load(path: &Path) -> Result<Self> {
+    /// Without a file, no name is mapped.
+    pub fn load(path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path else { return Ok(Self::default()) };
         let invalid = |cause: String| {
             let next_step = "Give a TOML file in UTF-8, with lines such as `ACCT-CURR-BAL = \"balance\"`.";
             blocked(format!("Cannot read the mapping {}: {cause}", path.display()), next_step)
@@ -122,5 +124,10 @@ impl Mapping {
             }
         }
         Ok(mapping)
+    }
+
+    /// The names that are given for this file alone.
+    pub fn of_file(&self, dd: &str) -> impl Iterator<Item = (&String, &String)> {
+        self.files.iter().filter(move |(name, _)| name.eq_ignore_ascii_case(dd)).flat_map(|(_, names)| names)
     }
 }

@@ -86,17 +86,15 @@ impl Config {
         let invalid = |cause: String| invalid(path, cause);
         let file = std::path::absolute(path)?;
         let folder = file.parent().unwrap_or(&file);
-        let Self { cobol, design, java, mapping, .. } = &mut config;
-        let paths = cobol
-            .src
-            .iter_mut()
-            .chain(&mut cobol.copybooks)
-            .chain(&mut cobol.libraries)
-            .chain(&mut cobol.schema)
-            .chain(mapping);
-        stages::resolve_paths(paths.chain(&mut design.scenarios).chain(&mut java.src), path.parent().unwrap_or(folder));
-        stages::resolve_paths(config.baseline.iter_mut(), path.parent().unwrap_or(folder));
-        stages::resolve_paths(config.job.paths(), path.parent().unwrap_or(folder));
+        let Self { cobol, design, java, job, mapping, baseline, .. } = &mut config;
+        let own = design.scenarios.iter_mut().chain(&mut java.src).chain(mapping).chain(baseline);
+        for relative in cobol.paths().chain(job.paths()).chain(own) {
+            *relative = path.parent().unwrap_or(folder).join(&relative);
+        }
+        // Nothing is built for these, so they need no sources.
+        if !java.command.is_empty() || java.url.is_some() {
+            java.src.get_or_insert(folder.into());
+        }
         config.file = Some(file.clone());
         config.gate.check().map_err(invalid)?;
         config.java.resolve(folder).map_err(invalid)?;

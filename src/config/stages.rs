@@ -1,7 +1,7 @@
-//! The `[cobol]`, `[design]`, `[hina]` and `[gate]` sections. See `docs/commands.md` and `docs/hina.md`.
+//! The `[cobol]`, `[design]`, `[hina]` and `[gate]` sections. See `docs/configuration.md`.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,12 @@ pub struct CobolConfig {
     /// The key field of each CICS file whose commands do not show it.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub keys: BTreeMap<String, String>,
+}
+
+impl CobolConfig {
+    pub fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        self.src.iter_mut().chain(&mut self.copybooks).chain(&mut self.libraries).chain(&mut self.schema)
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -96,8 +102,4 @@ impl GateConfig {
             false => Err("each threshold in `[gate]` is a share from 0 to 1, such as 0.95.".into()),
         }
     }
-}
-
-pub(super) fn resolve_paths<'a>(paths: impl Iterator<Item = &'a mut PathBuf>, folder: &Path) {
-    paths.for_each(|path| *path = folder.join(&path));
 }

@@ -99,6 +99,11 @@ pub fn thrown_at(description: &str) -> Option<&str> {
     description.lines().rev().find_map(|line| Some(line.rsplit_once(" at ")?.1).filter(|place| place.ends_with(')')))
 }
 
+/// Whether the Java has anything for an instruction. It has not for the programs that we put around the user's.
+pub fn is_translated(program: &Program, at: usize) -> bool {
+    !program.modules[program.module_of(program.statement_at(at))].is_stand_in
+}
+
 /// Where an instruction stands. A WHEN has a line of its own.
 pub fn span_of(program: &Program, at: usize) -> Span {
     match &program.code[at].op {

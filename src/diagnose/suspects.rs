@@ -61,6 +61,7 @@ impl Suspects {
         suspects.add_designed(program, ranked(4..5));
         suspects.add_families(program, &[Self::add_set_once, Self::add_early_returns, Self::add_lost_fall_through]);
         suspects.add_families(program, &[Self::add_wrong_subjects, Self::add_resets]);
+        suspects.all.retain(|suspect| super::is_translated(program, suspect.at));
         suspects
     }
 

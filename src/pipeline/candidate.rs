@@ -82,6 +82,8 @@ pub struct Verdicts {
     pub findings: Vec<Finding>,
     pub fields: Vec<FieldCount>,
     pub is_repeatable: bool,
+    /// Whether the Java was run on every scenario.
+    pub is_complete: bool,
     /// Present if some scenario is equal only with its rows in another order.
     pub row_order: Option<HazardRow>,
 }
@@ -96,7 +98,7 @@ pub fn forms(config: &Config, program: &Program) -> Result<Forms> {
     {
         return Ok(Forms::default());
     }
-    let mut mapping = config.mapping.as_deref().map(Mapping::load).transpose()?.unwrap_or_default();
+    let mut mapping = Mapping::load(config.mapping.as_deref())?;
     mapping.files = job::by_dataset(&mapping.files, program);
     let file =
         |dataset: &Dataset| Some((dataset.file_spec()?, Arc::new(Schema::new(&program.tree, dataset.layout.clone()))));
@@ -106,7 +108,7 @@ pub fn forms(config: &Config, program: &Program) -> Result<Forms> {
         Some(database) => database.schema.as_ref().clone(),
         None => crate::sql::Schema::read(&config.cobol.schema, encoding)?,
     };
-    let forms = Forms::with_tables(
+    let forms = Forms::new(
         &job::by_dataset(&config.files, program),
         &mapping,
         &files,
@@ -169,6 +171,8 @@ pub struct Judge {
     outputs: Vec<OutputSpec>,
     /// With the data sets that a job does not keep.
     step_outputs: Vec<OutputSpec>,
+    /// The Java must leave these as they are, unless the COBOL writes them.
+    guarded: Vec<Channel>,
     return_codes: Vec<i32>,
     /// That an OPTIONAL file is missing is no failure.
     allowed_faults: Vec<IoFault>,
@@ -188,7 +192,8 @@ impl Judge {
         let optional = (0..program.files.len()).filter(|&file| program.files[file].select.optional);
         let optional = optional.flat_map(|file| program.fault_targets(Some(file)));
         let allowed_faults = optional.map(|spec| IoFault { file: spec.dd, operation: IoOperation::Find }).collect();
-        Self { allowed_faults, outputs: outputs.collect(), step_outputs, return_codes: program.return_codes() }
+        let guarded = program.datasets.iter().map(|it| it.channel.clone()).filter(|it| !forms.skips(it)).collect();
+        Self { allowed_faults, guarded, outputs: outputs.collect(), step_outputs, return_codes: program.return_codes() }
     }
 
     pub fn outcomes(&self, expected: &Outcome, actual: &Outcome) -> Comparison {
@@ -202,12 +207,22 @@ impl Judge {
         compare::outcomes(expected, actual, &self.step_outputs, &codes)
     }
 
+    pub fn changed_input<'a>(&self, actual: &'a Actual) -> Option<&'a Channel> {
+        actual.details.changed_inputs.iter().find(|channel| self.guarded.contains(channel))
+    }
+
     pub fn compare(
         &self,
         scenario: &Scenario,
         expected: &Outcome,
         actual: &Actual,
     ) -> Result<Comparison, &'static str> {
+        if let Some(channel) = self.changed_input(actual) {
+            return Ok(Comparison {
+                differences: vec![Difference::of_changed_input(channel)],
+                ..Comparison::default()
+            });
+        }
         let never_ends = !actual.outcome.has_ended();
         match scenario.fault {
             _ if actual.is_unfit => Err("the Java's file formats cannot hold its input"),
@@ -293,7 +308,8 @@ pub fn judge(
         Err(reason) => ScenarioResult::NotCompared((*reason).into()),
     };
     let results = cases.iter().zip(&comparisons).map(result).collect();
-    Ok(Verdicts { results, findings, fields: field_counts(comparisons.iter().flatten()), is_repeatable, row_order })
+    let (fields, is_complete) = (field_counts(comparisons.iter().flatten()), actual.len() == cases.len());
+    Ok(Verdicts { results, findings, fields, is_repeatable, is_complete, row_order })
 }
 
 fn field_counts<'a>(comparisons: impl Iterator<Item = &'a Comparison>) -> Vec<FieldCount> {

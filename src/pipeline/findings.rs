@@ -22,6 +22,7 @@ const QUICK_RUNS: usize = 300;
 const SLOW_RUNS: usize = 20;
 /// Each takes a fresh JVM.
 const MAX_FINDINGS: usize = 20;
+const CHANGES_INPUT: &str = "Open it for reading only. To allow this, set `skip = true` for the file.";
 const NEVER_SET: &str = "No statement sets this field on this input: it has its VALUE, or whatever the storage held.";
 
 /// A scenario that was compared.
@@ -60,7 +61,11 @@ impl Investigation<'_> {
     pub fn run(&mut self, suite: &Suite, compared: &[Compared], warm: &mut Java) -> Result<()> {
         let (plain, faulted): (Vec<_>, Vec<_>) =
             compared.iter().partition(|each| each.case.scenario.fault.as_ref().is_none_or(IoFault::is_exact));
-        if let Some((first, hint)) = unconnected(&plain) {
+        let spoils_input = || {
+            let spoiling = plain.iter().copied().filter(|each| self.judge.changed_input(each.actual).is_some());
+            Some((spoiling.min_by_key(|each| each.case.scenario.record_count())?, CHANGES_INPUT.into()))
+        };
+        if let Some((first, hint)) = unconnected(&plain).or_else(spoils_input) {
             self.confirm(first, &first.as_cause(), &plain, Some(hint))?;
         }
         let is_connected = self.findings.is_empty();
@@ -200,7 +205,7 @@ impl Investigation<'_> {
         self.findings.push(Finding {
             scenarios: all.iter().filter(shows).count().max(1),
             hint: hint.or_else(|| evidence(cause)),
-            statements: steps.into_iter().map(row).collect(),
+            statements: steps.into_iter().filter(|step| diagnose::is_translated(program, step.at)).map(row).collect(),
             mistake: cause.mistake.as_ref().map(|mistake| format!("The Java {}.", mistake.description)),
             fix: cause.mistake.as_ref().map(|mistake| mistake.fix.clone()),
             also_differs: others.collect::<BTreeSet<_>>().into_iter().collect(),

@@ -184,8 +184,14 @@ impl<'a> JavaJob<'a> {
         let mut details = LastRun::default();
         let mut run_java = |part: &mut Converting<Renaming>, scenario: &Scenario| {
             let outcome = part.execute(scenario)?;
-            details.fault_fired |= part.java.java.last_run().fault_fired;
-            details.stderr += &part.java.java.last_run().stderr;
+            let Renaming { part: Part { step, files }, java } = &part.java;
+            let last = java.last_run();
+            details.fault_fired |= last.fault_fired;
+            details.stderr += &last.stderr;
+            // Java for the whole job also does what its dispositions do.
+            let changed =
+                files.iter().filter(|(file, _)| step.is_some() && last.changed_inputs.contains(&file.channel()));
+            details.changed_inputs.extend(changed.map(|(_, dataset)| dataset.clone()));
             anyhow::Ok(outcome)
         };
         let Some(cobol) = cobol else {

@@ -24,7 +24,7 @@ struct Rows<'p> {
 /// The configuration with the files and properties that its methods need.
 pub fn connected(config: &Config, program: &Program) -> Result<Config> {
     let mut connected = config.clone();
-    let mapping = config.mapping.as_deref().map(Mapping::load).transpose()?.unwrap_or_default();
+    let mapping = Mapping::load(config.mapping.as_deref())?;
     let rows = |name: &str, content| Rows::new(program, exchange_file(name, content), config, &mapping);
     let mut connect = |method: &MethodConfig, read: Rows, written: Rows, groups: Vec<Vec<usize>>| {
         let lines = [read.line(), written.line()].into_iter().chain(
@@ -72,8 +72,7 @@ impl<'p> Rows<'p> {
         let layout = &program.datasets[dataset].layout;
         let fields: Vec<_> = layout.fields_by(|_| 0).into_iter().filter(|field| !field.is_filler()).collect();
         let own = config.files.iter().filter(|(name, _)| name.eq_ignore_ascii_case(&dd)).map(|(_, it)| &it.mapping);
-        let given = mapping.files.iter().filter(|(name, _)| name.eq_ignore_ascii_case(&dd)).map(|(_, names)| names);
-        let mapped: Vec<_> = own.chain(given).chain([&mapping.shared]).flatten().collect();
+        let mapped: Vec<_> = own.flatten().chain(mapping.of_file(&dd)).chain(&mapping.shared).collect();
         let name = |field: &&Field| {
             let mapped = mapped.iter().find(|(cobol, _)| cobol.eq_ignore_ascii_case(&field.name));
             mapped.map_or_else(|| field.name.to_string(), |(_, java)| (*java).clone())

@@ -16,6 +16,7 @@ mod replay;
 mod retry;
 mod reuse;
 mod row_order;
+mod unraised;
 
 use std::path::PathBuf;
 use std::thread;
@@ -48,7 +49,7 @@ use crate::report::{
 use crate::runner::cobol::{BuildOptions, CobolBuild};
 use crate::runner::jvm::{JavaBuild, JavaExecutor};
 use crate::runner::tools::Tool;
-use crate::scenario::{Channel, IoFault};
+use crate::scenario::Channel;
 use crate::syntax::ReadOptions;
 
 /// Everything that one run needs. Without Java, the suite is only generated.
@@ -82,6 +83,7 @@ pub fn run(job: &Job, on_progress: OnProgress) -> Report {
         if given.iter().any(|path| {
             path.canonicalize().ok().zip(job.out.canonicalize().ok()).is_some_and(|(path, out)| path.starts_with(out))
         }) {
+            OutDir::withdraw_reports(&job.out);
             return Err(blocked(
                 "your scenarios lie in the --out folder, which each run replaces",
                 "copy them elsewhere, or name another --out",
@@ -352,11 +354,10 @@ fn conclude(
         result: result(index),
     });
     report.scenarios = rows.collect();
-    // An outcome that is met under an injected fault counts even where that fault cannot be made in the Java.
-    let counts = |index: usize| {
-        expected.runs[index].excluded.is_none()
-            && (suite.cases[index].scenario.fault.is_some() || !matches!(result(index), ScenarioResult::NotCompared(_)))
-    };
+    let is_compared = |index: usize| !matches!(result(index), ScenarioResult::NotCompared(_));
+    let has_io_fault = |index: usize| suite.cases[index].scenario.fault.as_ref().is_some_and(|it| !it.is_exact());
+    // Not every I/O fault can be made in the Java, so its outcomes count anyway. Every CICS condition can.
+    let counts = |index: usize| is_compared(index) || has_io_fault(index) && expected.runs[index].excluded.is_none();
     let seen: Vec<_> =
         expected.runs.iter().enumerate().map(|(index, run)| counts(index).then_some(&run.coverage)).collect();
     let says_something = |run: &reference::Run| {
@@ -364,21 +365,11 @@ fn conclude(
             !bytes.is_empty() && (*channel == Channel::Stdout || program.dataset(channel).is_some())
         })
     };
-    let has_output =
-        expected.runs.iter().zip(&seen).any(|(run, seen)| {
-            seen.is_some() && (says_something(run) || run.outcome.end != expected.runs[0].outcome.end)
-        });
-    // Java that does not raise an injected CICS condition shows nothing of how it would handle it.
-    let is_unchecked = |index: usize| {
-        suite.cases[index].scenario.fault.as_ref().is_some_and(IoFault::is_exact)
-            && matches!(result(index), ScenarioResult::NotCompared(_))
-    };
-    for (_, status) in
-        suite.mutants.iter_mut().filter(|(_, it)| matches!(it, design::Status::Met(case) if is_unchecked(*case)))
-    {
-        *status = design::Status::Open("its scenario could not be compared".into());
-    }
+    let in_full = (0..seen.len()).filter(|&index| is_compared(index) && !has_io_fault(index));
+    let in_full: Vec<_> = in_full.map(|index| &expected.runs[index]).collect();
+    let has_output = in_full.iter().any(|run| says_something(run) || run.outcome.end != in_full[0].outcome.end);
     let measured = Measured::new(program, suite, &seen, lines.as_ref(), has_output)?;
+    report.notes.extend(unraised::notes(program, suite, &expected.runs, &report.scenarios));
     report
         .notes
         .extend(lines.is_none().then(|| "gcov is missing or failed, so line coverage was not measured.".into()));
@@ -391,6 +382,10 @@ fn conclude(
     report.status = if verdicts.is_some() { Status::Pass } else { Status::Generated };
     if let Some(verdicts) = verdicts {
         report.gate.checks.push(Check::that("The Java gives the same answer each time", verdicts.is_repeatable));
+        report
+            .gate
+            .checks
+            .extend((!verdicts.is_complete).then(|| Check::that("The Java ran on every scenario", false)));
         (report.findings, report.fields) = (verdicts.findings, verdicts.fields);
     }
     if !report.findings.is_empty() {

@@ -37,11 +37,12 @@ pub fn compile(config: &Config, program: &Program, cics: &Cics, forms: &Forms, l
         ));
     }
     let config = in_json(config, cics)?;
-    let mapping = config.mapping.as_deref().map(Mapping::load).transpose()?.unwrap_or_default();
+    let mapping = Mapping::load(config.mapping.as_deref())?;
     let section = |name: &str| {
         let mut section = config.files.get(name).cloned().unwrap_or_default();
-        let own = mapping.files.iter().filter(|(file, _)| file.eq_ignore_ascii_case(name)).flat_map(|(_, own)| own);
-        section.mapping.extend(mapping.shared.iter().chain(own).map(|(cobol, java)| (cobol.clone(), java.clone())));
+        section.mapping.extend(
+            mapping.shared.iter().chain(mapping.of_file(name)).map(|(cobol, java)| (cobol.clone(), java.clone())),
+        );
         section
     };
     let native = Encoding::Standard(super::read_options(&config)?.encoding.at_run_time());

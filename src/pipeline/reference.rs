@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{OnProgress, Progress};
-use crate::blocked::Symptom;
+use crate::blocked::{Symptom, blocked};
 use crate::compare::unset_in;
 use crate::design::{Case, HazardCase, Suite, Tier};
 use crate::model::{self, Coverage, Hazard};
@@ -141,6 +141,12 @@ pub fn run_one(program: &Program, executor: &mut CobolExecutor, case: &Case, out
     if excluded.is_none() {
         let probed = executor.execute_probed(&case.scenario)?;
         if !same_result(&probed.outcome, &outcome) {
+            if !same_result(&executor.execute(&case.scenario)?, &outcome) {
+                return Err(blocked(
+                    "the COBOL gives another result each time on the same input",
+                    "keep addresses and unseeded random numbers out of its output",
+                ));
+            }
             let error = anyhow!("with probes, scenario {} has another outcome than in the plain build", case.id);
             return Err(error.context(Symptom::ReadDifferently));
         }

@@ -21,7 +21,7 @@ use crate::report::{Finding, OutDir, Report, Status, count, saved};
 use crate::runner::cobol::{BuildOptions, CobolBuild};
 use crate::runner::jvm::JavaBuild;
 use crate::runner::scratch::TempFolder;
-use crate::scenario::Outcome;
+use crate::scenario::{IoFault, Outcome};
 
 const FILE_NAME: &str = "suite.json";
 const FORMAT_VERSION: u32 = 1;
@@ -61,16 +61,7 @@ pub(super) fn save_origin(config: &Config, out: &OutDir) -> Result<()> {
 impl Origin {
     fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let Self { cobol, config, mapping, java, job, .. } = self;
-        cobol
-            .src
-            .iter_mut()
-            .chain(&mut cobol.copybooks)
-            .chain(&mut cobol.libraries)
-            .chain(&mut cobol.schema)
-            .chain(config)
-            .chain(mapping)
-            .chain(java)
-            .chain(job.paths())
+        cobol.paths().chain(config).chain(mapping).chain(java).chain(job.paths())
     }
 }
 
@@ -214,7 +205,10 @@ pub fn replay(selection: &Selection) -> Result<Replay> {
             Ok(judge.compare(&case.scenario, expected, actual)?.differences.into_iter().next())
         };
         let Ok(mut difference) = first_difference(actual) else {
-            doubt = doubt.or(actual.is_unfit.then_some("the Java's file formats cannot hold every input"));
+            let has_condition = case.scenario.fault.as_ref().is_some_and(IoFault::is_exact);
+            doubt = doubt
+                .or(actual.is_unfit.then_some("the Java's file formats cannot hold every input"))
+                .or(has_condition.then_some("the Java does not raise every injected CICS condition"));
             continue;
         };
         compared += 1;
@@ -241,6 +235,7 @@ pub fn replay(selection: &Selection) -> Result<Replay> {
         }
     }
     let doubt = doubt
+        .or((actual.len() < cases.len()).then_some("the run stopped, because the Java does not end"))
         .or((compared == 0).then_some("nothing could be compared"))
         .or((is_whole && !report.gate.holds()).then_some("the suite does not pass the quality gate"));
     let status = match (differing.is_empty(), doubt) {

@@ -87,11 +87,6 @@ impl Flow {
         parts.map(|part| part.origin).filter(|origin| origin.range.len() == place.length).collect()
     }
 
-    /// The bytes of output records that a place can be copied to.
-    pub fn destinations(&self, place: &Place) -> Vec<Origin> {
-        self.upstream.iter().filter_map(|copy| Some(copy.part(&place.range())?.origin)).collect()
-    }
-
     /// The constants that are stored at an address, or in an item that is copied there.
     pub(super) fn numbers_stored_at(&self, program: &Program, address: usize) -> Vec<Decimal> {
         let sources = self.edges.iter().filter(|edge| edge.to.start == address).map(|edge| edge.from.start);

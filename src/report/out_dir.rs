@@ -83,12 +83,12 @@ impl OutDir {
         written.map_err(|error| unwritable(&path, &error))
     }
 
-    /// Writes a file so that it is either whole or absent.
+    /// Writes a report so that it is either whole or absent. If that fails, the run has no verdict, so none stays.
     pub fn publish(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let (draft, path) = (self.logs().join(format!("{name}.part")), self.path.join(name));
         let written =
             File::create(&draft).and_then(|mut file| file.write_all(bytes)).and_then(|()| fs::rename(&draft, &path));
-        written.map_err(|error| unwritable(&path, &error))
+        written.inspect_err(|_| _ = self.remove_reports()).map_err(|error| unwritable(&path, &error))
     }
 
     pub fn write_report(&self, report: &Report) -> Result<()> {

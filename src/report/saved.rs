@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::OutDir;
 use crate::blocked::blocked;
-use crate::data::{Field, Format, Layout, hex, printable, trim_spaces};
+use crate::data::{Field, Format, Layout, RecordFormat, hex, printable, trim_spaces};
 use crate::design::Case;
 use crate::program::{Dataset, Program};
 use crate::scenario::{Channel, End, IoFault, Outcome, Record, Scenario};
@@ -48,6 +48,12 @@ pub fn file_name(channel: &Channel) -> String {
         Channel::Clock => "clock.txt".into(),
         Channel::RowOrder => "row-order".into(),
     }
+}
+
+/// An entry of a folder that a person has made, in whatever letter case.
+fn entry(folder: &Path, name: &str) -> PathBuf {
+    let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.find(|it| it.file_name().eq_ignore_ascii_case(name)).map_or_else(|| folder.join(name), |it| it.path())
 }
 
 pub fn folder(id: &str) -> PathBuf {
@@ -166,7 +172,7 @@ pub fn input_lines(program: &Program, scenario: &Scenario) -> Vec<String> {
 
 /// Reads one scenario's folder, or a folder of such folders. Each comes with its name.
 pub fn read_all(program: &Program, path: &Path) -> Result<Vec<(String, Scenario)>> {
-    let is_scenario = |folder: &Path| folder.join("scenario.json").is_file() || folder.join("input").is_dir();
+    let is_scenario = |folder: &Path| entry(folder, "scenario.json").is_file() || entry(folder, "input").is_dir();
     let mut folders: Vec<_> = match is_scenario(path) {
         true => vec![path.to_owned()],
         false => fs::read_dir(path)
@@ -174,6 +180,11 @@ pub fn read_all(program: &Program, path: &Path) -> Result<Vec<(String, Scenario)
             .flatten()
             .flatten()
             .map(|entry| entry.path())
+            .inspect(|each| {
+                if each.is_dir() && !is_scenario(each) {
+                    tracing::warn!("{} has no scenario.json and no input/, and is passed over", each.display());
+                }
+            })
             .filter(|each| is_scenario(each))
             .collect(),
     };
@@ -213,7 +224,7 @@ pub fn read_expected(program: &Program, folder: &Path) -> Result<Outcome> {
 }
 
 fn read_description(folder: &Path) -> Result<Description, String> {
-    let description: Description = match fs::read_to_string(folder.join("scenario.json")) {
+    let description: Description = match fs::read_to_string(entry(folder, "scenario.json")) {
         Ok(text) => serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| format!("scenario.json: {error}"))?,
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Description::default(),
@@ -239,7 +250,8 @@ fn read(program: &Program, folder: &Path) -> Result<Scenario, String> {
         inputs: inputs().map(|dataset| (dataset.channel.clone(), Vec::new())).collect(),
         fault: description.fault,
     };
-    let files: Vec<_> = fs::read_dir(folder.join("input"))
+    let input = entry(folder, "input");
+    let files: Vec<_> = fs::read_dir(&input)
         .into_iter()
         .flatten()
         .flatten()
@@ -257,7 +269,7 @@ fn read(program: &Program, folder: &Path) -> Result<Scenario, String> {
     }
     for name in files.iter().filter(|name| !name.starts_with('.')) {
         let (dataset, bytes) =
-            (dataset(name)?, fs::read(folder.join("input").join(name)).map_err(|error| format!("{name}: {error}"))?);
+            (dataset(name)?, fs::read(input.join(name)).map_err(|error| format!("{name}: {error}"))?);
         scenario
             .inputs
             .insert(dataset.channel.clone(), records_in(dataset, &bytes).map_err(|cause| format!("{name}: {cause}"))?);
@@ -266,7 +278,13 @@ fn read(program: &Program, folder: &Path) -> Result<Scenario, String> {
 }
 
 fn records_in(dataset: &Dataset, bytes: &[u8]) -> Result<Vec<Record>, String> {
-    let is_text = dataset.format == crate::data::RecordFormat::Lines;
+    let is_text = dataset.format == RecordFormat::Lines;
+    if let RecordFormat::Fixed(length @ 1..) = dataset.format {
+        let is_line = |line: &[u8]| line.get(length..).is_some_and(|end| matches!(end, b"\n" | b"\r\n"));
+        if !bytes.len().is_multiple_of(length) && bytes.split_inclusive(|&it| it == b'\n').next().is_some_and(is_line) {
+            return Err("it has a line end after each record, and the program's file has none".into());
+        }
+    }
     let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").filter(|_| is_text).unwrap_or(bytes);
     let records = dataset
         .format
@@ -304,7 +322,7 @@ fn record_of(dataset: &Dataset, values: &Value) -> Result<Record, String> {
         .filter(|field| field.format.precision().is_some())
         .for_each(|field| crate::data::fill(b"0", &mut record[field.range()], &field.format));
     let all = dataset.layout.all_fields();
-    for (name, value) in values {
+    for (name, value) in values.iter().filter(|(_, value)| !value.is_null()) {
         let field = fields
             .iter()
             .chain(&all)

@@ -89,12 +89,11 @@ impl Report {
             writeln!(f, "  {name}{}", self.say(&figures))?;
         }
         let ruled_out = coverage.total.decisions.excluded + coverage.total.mcdc.excluded;
-        if ruled_out + coverage.only_by_faults > 0 {
-            let faulted = count(coverage.only_by_faults, "outcome");
-            self.write_fact(
-                f,
-                format_args!("{ruled_out} more outcomes and pairs are ruled out; {faulted} need an injected I/O fault"),
-            )?;
+        if ruled_out > 0 {
+            self.write_fact(f, format_args!("outcomes and pairs that are ruled out, and not counted: {ruled_out}"))?;
+        }
+        if let faulted @ 1.. = coverage.only_by_faults {
+            self.write_fact(f, format_args!("outcomes that need an injected I/O fault: {faulted}"))?;
         }
         self.setup
             .restrictions

@@ -56,12 +56,6 @@ pub fn exit_with_parent() {
     });
 }
 
-/// Kills every child and removes every temporary folder, whichever thread owns it.
-pub fn kill_all() {
-    let _gate = GATE.write().unwrap_or_else(PoisonError::into_inner);
-    remove_everything();
-}
-
 fn remove_everything() {
     let mut live = live();
     std::mem::take(&mut live.groups).into_iter().for_each(kill_group);

@@ -55,6 +55,7 @@ pub(super) fn limits(tool: Tool) -> Vec<&'static str> {
         ],
         Tool::Java => vec![
             (version[0] < 11, "is too old: 11 or later is needed"),
+            (version[0] < 16, "cannot run Java that uses JDBC: 16 or later is needed"),
             (
                 version[0] > 17,
                 "cannot have its coverage measured by Debian's JaCoCo: name a newer one in `jacoco_jars`",

@@ -79,7 +79,7 @@ fn run(server: &Server, job: &Job) -> Result<JobResult> {
             .args(arguments)
             .cwd(&folder)
             .env("TMPDIR", &temporary)
-            .env_remove("COBOL_VERIFY_LLM_KEY")
+            .env_remove(crate::llm::KEY_VARIABLE)
     };
     let mut child = command(&project.run).arg("--supervised").start()?;
     if let Err(reason) = watch(server, job, &mut child) {

@@ -165,3 +165,24 @@ fn a_server_answers_for_a_program_that_link_calls() {
     project.run(&run).ends(0);
     project.with("cobol-verify.toml", &config(0)).run(&run).ends(1).says("cuts TAX-AMOUNT where COBOL rounds it");
 }
+
+#[test]
+fn a_condition_that_the_java_ignores_is_no_pass_and_one_that_kills_it_is_found() {
+    let body = "<writeq td queue('LOG') from(r) resp(r)> if r not = 0 display 'FAILED' end-if <return>";
+    let config = "java.command = ['sh', '{config_dir}/task']\nfiles.QUEUE-LOG.skip = true\n";
+    let project = Project::new(&source("P", "", body))
+        .with("cobol-verify.toml", &format!("{config}files.CICS-RETURN.skip = true"));
+    let run = |on_fault: &str| {
+        let script = format!("if grep -q condition; then {on_fault}; fi; echo {{}}");
+        fs::write(project.path("task"), script).unwrap();
+        project.run(&["run", "--cobol-src", "src/p.cbl", "--effort", "quick"])
+    };
+    run(r#"echo '{"faultRaised": true, "display": ["FAILED"]}'; exit"#).ends(0);
+    run("exit 1").ends(1).says("injected RESP");
+    run(":").ends(3).says("decision outcomes 1/2").says("faultRaised");
+    project.run(&["replay"]).ends(3).says("does not raise");
+
+    fs::write(project.path("cobol-verify.toml"), config).unwrap();
+    let lost_commarea = run(":").ends(1).text;
+    assert!(!lost_commarea.contains("<CICS>"), "our own COBOL is blamed: {lost_commarea}");
+}

@@ -39,8 +39,8 @@ impl File {
         let format = if is_variable { RecordFormat::Variable } else { RecordFormat::Fixed(schema.width) };
         let spec = FileSpec { dd: "F".into(), path: "F".into(), format, is_input: true, is_output: true };
         let config = Config::parse(&format!("[files.f]\n{settings}"), Path::new("cobol-verify.toml"))?;
-        let forms =
-            Forms::new(&config.files, &Mapping::default(), &[(spec.clone(), schema.clone())], Encoding::default())?;
+        let (files, mapping) = ([(spec.clone(), schema.clone())], Mapping::default());
+        let forms = Forms::new(&config.files, &mapping, &files, Encoding::default(), Default::default(), &config.java)?;
         Ok(Self { spec, schema, forms })
     }
 
@@ -195,21 +195,18 @@ fn an_input_that_would_change_its_meaning_is_refused() {
 }
 
 /// The exit code and the report of the pair in `fixtures/formats`.
-fn verify(more_settings: &str) -> (i32, serde_json::Value, tempfile::TempDir) {
+fn verify(java_settings: &str) -> (i32, serde_json::Value, tempfile::TempDir) {
     let (fixture, folder) =
         (Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/formats"), tempfile::tempdir().unwrap());
     let settings = std::fs::read_to_string(fixture.join("cobol-verify.toml")).unwrap();
-    std::fs::write(folder.path().join("cobol-verify.toml"), settings + more_settings).unwrap();
+    cobol_verify::runner::folders::copy_folder(&fixture, folder.path()).unwrap();
+    std::fs::write(
+        folder.path().join("cobol-verify.toml"),
+        settings.replace("[java]", &format!("[java]\n{java_settings}")),
+    )
+    .unwrap();
     let mut command = assert_cmd::cargo::cargo_bin_cmd!("cobol-verify");
     command.current_dir(&folder).args(["run", "--out", "out"]);
-    for (flag, path) in [
-        ("--cobol-src", "cobol/INTEREST.cbl"),
-        ("--copybook", "copy"),
-        ("--java-src", "java"),
-        ("--mapping", "names.toml"),
-    ] {
-        command.arg(flag).arg(fixture.join(path));
-    }
     let code = command.output().unwrap().status.code().unwrap();
     (code, serde_json::from_slice(&std::fs::read(folder.path().join("out/report.json")).unwrap()).unwrap(), folder)
 }
@@ -225,7 +222,7 @@ fn a_faithful_translation_passes_in_every_format() {
 
 #[test]
 fn a_faulty_translation_is_caught_in_every_format() {
-    let (code, report, folder) = verify("[java]\njvm_options = ['-Drounding=DOWN']");
+    let (code, report, folder) = verify("jvm_options = ['-Drounding=DOWN']");
     let differs = |field: &&serde_json::Value| field["differing"].as_u64() > Some(0);
     let fields = report["fields"].as_array().unwrap().iter().filter(differs);
     let found: Vec<_> =

@@ -15,6 +15,7 @@ mod misbehaving;
 mod project;
 mod retry;
 mod run;
+mod saving;
 mod sql;
 mod subprogram;
 mod suite;

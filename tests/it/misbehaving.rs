@@ -10,6 +10,7 @@ use cobol_verify::report::OutDir;
 use crate::launching::{commission_cobol, commission_java};
 use crate::project::{Project, Ran};
 
+const NEEDS_SOLVER: &str = "accept n\nif n * n = 15241383936 * 2 display 'A' else display 'B'.";
 const GENERATE: [&str; 5] = ["generate", "--cobol-src", "src/p.cbl", "--effort", "quick"];
 const RUN: [&str; 7] = ["run", "--cobol-src", "src/p.cbl", "--effort", "quick", "--java-src", "Commission.java"];
 
@@ -57,6 +58,74 @@ fn a_program_that_never_ends_or_changes_its_answer_never_passes() {
 }
 
 #[test]
+fn an_exit_code_that_any_abend_would_match_names_no_mistake() {
+    let java = commission_java().replace("System.out.flush();", "Runtime.getRuntime().halt(3);");
+    let ran = Project::new(&commission_cobol()).with("Commission.java", &java).run(&RUN);
+    let findings = ran.ends(1).says("return code 3").report["findings"].take();
+    assert!(findings.as_array().unwrap().iter().all(|finding| finding["mistake"].is_null()), "{findings}");
+}
+
+/// A program that reads one record, and a script in the place of its Java.
+fn reader(procedure: &str, settings: &str) -> Project {
+    let source = format!(
+        "identification division.\nprogram-id. P.\nenvironment division.\ninput-output section.\nfile-control.\n\
+         select f assign to MASTER file status s.\ndata division.\nfile section.\nfd f.\n01 n pic 9.\n\
+         working-storage section.\n01 s pic xx.\nprocedure division.\nopen input f\n{procedure}\nstop run.\n"
+    );
+    Project::new(&source).with("cobol-verify.toml", &format!("java.command = ['sh', '{{config_dir}}/job']\n{settings}"))
+}
+
+fn run_script(project: &Project, script: &str) -> Ran {
+    fs::write(project.path("job"), script).unwrap();
+    project.run(&RUN[..5])
+}
+
+#[test]
+fn java_that_changes_a_file_which_the_cobol_only_reads_differs() {
+    let project = reader("display 'A'.", "");
+    run_script(&project, "echo A; cp MASTER copy; mv copy MASTER; true").ends(0);
+    for spoil in ["rm MASTER", "printf 1 >> MASTER"] {
+        run_script(&project, &format!("echo A; cat MASTER >&2; {spoil}; true")).ends(1).says("changes or removes it");
+    }
+    run_script(&reader("display 'A'.", "files.MASTER.skip = true"), "echo A; rm -f MASTER").ends(0);
+}
+
+#[test]
+fn what_only_a_fault_shows_is_not_taken_for_compared() {
+    let project = reader("close f\nif s = '90' display 'NOT CLOSED'.", "");
+    run_script(&project, "").ends(3).says("Some output was compared: no").says("1 outcome (src/p.cbl:16)");
+}
+
+#[test]
+fn java_that_is_given_up_on_or_killed_does_not_pass() {
+    let project =
+        reader("read f at end move 1 to n end-read\ncompute n = 1 / n display 'A'.", "design.scenarios = ['own']");
+    let project = (0..4).fold(project, |it, at| it.with(&format!("own/{at}/input/MASTER"), &"0".repeat(at + 1)));
+    run_script(&project, "grep -q ^0 MASTER && cat /dev/zero; echo A").ends(3).says("ran on every scenario: no");
+    run_script(&project, "kill -9 $$").ends(4).says("the Java did not finish");
+}
+
+#[test]
+fn cobol_that_changes_its_answer_or_exhausts_its_stack_is_named() {
+    let address = "01 q usage pointer.\nprocedure division.\nset q to address of n display q.";
+    let source = format!(
+        "identification division.\nprogram-id. P.\ndata division.\nworking-storage section.\n01 n pic 9.\n{address}"
+    );
+    Project::new(&source).generate(&[]).ends(2).says("another result each time");
+    tiny("a. display 'A'. b. perform b.").generate(&[]).ends(3).says("entered again before it has ended");
+}
+
+#[test]
+fn a_disk_that_fills_between_two_reports_leaves_neither() {
+    let project = tiny("");
+    let out = OutDir::claim(&project.path("out")).unwrap();
+    out.publish("report.html", b"PASS").unwrap();
+    std::os::unix::fs::symlink("/dev/full", out.logs().join("report.json.part")).unwrap();
+    assert!(out.publish("report.json", b"{}").unwrap_err().to_string().contains("No space left"));
+    assert!(!project.path("out/report.html").exists() && !project.path("out/report.json").exists());
+}
+
+#[test]
 fn cobol_that_does_nothing_or_floods_never_passes() {
     let java = "java.command = ['true']";
     run_with(&tiny("continue.").with("cobol-verify.toml", java), "").ends(3).says("Some output was compared: no");
@@ -77,8 +146,7 @@ fn a_compiler_with_no_room_or_no_memory_is_not_blamed_on_the_source() {
 
 #[test]
 fn a_suite_that_a_killed_solver_cut_short_is_designed_again() {
-    let project =
-        tiny("accept n\nif n * n = 15241383936 * 2 display 'A' else display 'B'.").before_tool("z3", 999, "kill -9 $$");
+    let project = tiny(NEEDS_SOLVER).before_tool("z3", 999, "kill -9 $$");
     project.generate(&[]).ends(3).says("cut short");
     assert!(!project.path("cobol-verify-out").join(cobol_verify::pipeline::KEPT_SUITE).exists());
 }
@@ -96,22 +164,26 @@ fn a_run_that_cannot_start_leaves_no_older_report_and_spares_a_running_one() {
 
     // A folder that no process of ours has held: another test's child may still share the lock.
     let ended = project.path("ended");
-    let project =
-        project.with("ended/report.json", "{}").with(&format!("ended/{}", cobol_verify::fingerprint::MARKER), "");
-    project.generate(&["--config", "absent.toml", "--out", "ended"]).ends(2);
-    assert!(!ended.join("report.json").exists());
+    let project = project.with(&format!("ended/{}", cobol_verify::fingerprint::MARKER), "");
+    for refused in [&["generate", "--config", "absent.toml"][..], &["run"], &["generate", "--scenario", "ended"]] {
+        fs::write(ended.join("report.json"), "{}").unwrap();
+        project.run(&[refused, &["--out", "ended"]].concat()).ends(2);
+        assert!(!ended.join("report.json").exists(), "{refused:?}");
+    }
 }
 
 #[test]
 fn ctrl_c_at_each_stage_leaves_no_report_no_child_and_no_folder() {
-    for stage in ["cobc", "java", "gcov"] {
-        let project = tiny("display 'A'.").with("tmp/.keep", "").with("Commission.java", "");
+    for stage in ["z3", "cobc", "javac", "java", "gcov"] {
+        let project = tiny(if stage == "z3" { NEEDS_SOLVER } else { "display 'A'." });
+        let project = project.with("tmp/.keep", "").with("Commission.java", "");
         let interrupt = format!("echo $$ > {}; kill -INT $PPID; exec sleep 600", project.path("pid").display());
         let project = match stage {
             "java" => project.with("cobol-verify.toml", &format!("java.command = ['sh', '-c', '{interrupt}']")),
+            "javac" => project.before_tool(stage, 1, &interrupt),
             tool => project.with("cobol-verify.toml", "java.command = ['echo', 'A']").before_tool(tool, 1, &interrupt),
         };
-        project.run_after("export TMPDIR=$PWD/tmp", &RUN).ends(130);
+        project.run_after("unset JAVA_HOME; export TMPDIR=$PWD/tmp", &RUN).ends(130);
         assert!(!project.path("cobol-verify-out/report.json").exists(), "{stage}");
         assert_eq!(fs::read_dir(project.path("tmp")).unwrap().count(), 1, "{stage}");
         // A process that has ended has no working folder, even before it is reaped.

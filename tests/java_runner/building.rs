@@ -134,3 +134,19 @@ fn jars_run_with_their_class_path_and_the_scenario_clock() {
     assert_blocked(build(&folder.path().join("bad.jar"), ""), "bad.jar");
     assert_blocked(build(&folder.path().join("job.jar"), "class_path = ['absent.jar']"), "absent.jar");
 }
+
+#[test]
+fn an_old_build_on_the_class_path_does_not_stand_in_for_a_source() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name);
+    let word = |word: &str| format!("class Word {{ static String get() {{ return \"{word}\"; }} }}");
+    fs::write(path("Word.java"), word("old")).unwrap();
+    let javac = Command::new("javac").args(["-d", "built", "Word.java"]);
+    assert!(javac.cwd(&folder).run().unwrap().succeeded());
+    fs::write(path("Word.java"), word("new")).unwrap();
+    fs::File::open(path("Word.java")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    let main = "class Main { public static void main(String[] a) { System.out.print(Word.get()); } }";
+    fs::write(path("Main.java"), main).unwrap();
+    let mut java = build(&path("Main.java"), "class_path = ['built']").unwrap().cold().unwrap();
+    assert_eq!(stdout(&java.execute(&Scenario::default()).unwrap()), "new");
+}

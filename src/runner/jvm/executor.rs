@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::file_watch::FileWatch;
+use super::file_watch::{FileWatch, changed_inputs};
 use super::launch::{Harness, Workplace};
-use super::{Launch, Program, excerpt, json_folder, spark};
+use super::{Exchange, Launch, Program, excerpt, json_folder, spark};
 use crate::blocked::blocked;
 use crate::runner::process::{Child, Reply, Status};
 use crate::runner::scratch::{clear, read_output, stdin_bytes};
-use crate::scenario::{Channel, End, Executor, IoOperation, Outcome, Scenario};
+use crate::scenario::{Channel, End, Executor, IoFault, IoOperation, Outcome, Scenario};
 
 const WARM_START_LIMIT: Duration = Duration::from_secs(120);
 
@@ -31,6 +31,8 @@ pub struct LastRun {
     pub fault_fired: bool,
     /// The DD names of input files that held records and were never read.
     pub unread_inputs: Vec<Arc<str>>,
+    /// The files that the COBOL only reads, and the Java changed or removed.
+    pub changed_inputs: Vec<Channel>,
     /// The end of standard error.
     pub stderr: String,
 }
@@ -59,6 +61,19 @@ struct Run {
 impl Executor for JavaExecutor {
     fn execute(&mut self, scenario: &Scenario) -> Result<Outcome> {
         let Some(exchange) = self.program().exchange.get().cloned() else { return self.run(scenario) };
+        let (outcome, mut details) = self.converse(&exchange, scenario)?;
+        if !details.fault_fired && scenario.fault.as_ref().is_some_and(IoFault::is_exact) {
+            // Java that dies of the condition cannot say that it has raised it.
+            let (usual, _) = self.converse(&exchange, &Scenario { fault: None, ..scenario.clone() })?;
+            details.fault_fired = usual != outcome;
+        }
+        self.last_run = details;
+        Ok(outcome)
+    }
+}
+
+impl JavaExecutor {
+    fn converse(&mut self, exchange: &Exchange, scenario: &Scenario) -> Result<(Outcome, LastRun)> {
         let mut whole = LastRun::default();
         let (outcome, has_raised) = exchange.converse(scenario, &mut |turn| {
             let outcome = match &self.program().config.url {
@@ -69,12 +84,9 @@ impl Executor for JavaExecutor {
             whole = LastRun { fault_fired: whole.fault_fired || last.fault_fired, ..last };
             Ok(outcome)
         })?;
-        self.last_run = LastRun { fault_fired: whole.fault_fired || has_raised, ..whole };
-        Ok(outcome)
+        Ok((outcome, LastRun { fault_fired: whole.fault_fired || has_raised, ..whole }))
     }
-}
 
-impl JavaExecutor {
     fn run(&mut self, scenario: &Scenario) -> Result<Outcome> {
         if self.warm_attempts_left > 0 {
             let watch = self.prepare(scenario)?;
@@ -160,6 +172,7 @@ impl JavaExecutor {
         let limit = self.program().time_limit + COLD_START_ALLOWANCE;
         let command = self.place.command(Harness::Cold, scenario)?;
         let finished = command.stdin(self.stdin(scenario)?).time_limit(limit).run()?;
+        finished.unless_killed("the Java")?;
         if !matches!(self.program().launch, Launch::Command) && !self.control_file("abend").exists() {
             let cause = format!("The Java does not start ({}):\n{}", finished.status, excerpt(&finished.text()));
             return Err(blocked(cause, "Check the settings under [java] in cobol-verify.toml."));
@@ -202,6 +215,7 @@ impl JavaExecutor {
         let mut last_run = LastRun {
             fault_fired: can_fire && watch.fault_was_reached(),
             unread_inputs: watch.unread_inputs(),
+            changed_inputs: changed_inputs(&self.place.scratch, scenario),
             stderr: self.repeatable(&program.decode(stderr)),
         };
         json_folder::join(&self.place.scratch)?;

@@ -1,4 +1,4 @@
-//! Makes a file fail for unmodified Java, and tells which files it used.
+//! Makes a file fail for unmodified Java, and tells which files it used or changed.
 //!
 //! Both work through the file system. Times are set back before a run, so that any use shows as a later time.
 
@@ -16,8 +16,8 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 
-use crate::runner::scratch::Scratch;
-use crate::scenario::{IoOperation, Scenario};
+use crate::runner::scratch::{Scratch, read_output};
+use crate::scenario::{Channel, FileSpec, IoOperation, Scenario};
 
 /// Opens, and fails on the first read, because nothing is mapped at address 0.
 const UNREADABLE: &str = "/proc/self/mem";
@@ -86,6 +86,17 @@ impl FileWatch {
         };
         self.inputs.iter().filter(|(_, path)| is_unread(path)).map(|(dd, _)| dd.clone()).collect()
     }
+}
+
+/// The files that only had to be read, and are gone or hold other bytes.
+pub fn changed_inputs(scratch: &Scratch, scenario: &Scenario) -> Vec<Channel> {
+    let is_only_read = |file: &&FileSpec| !scratch.files().iter().any(|it| it.is_output && it.path == file.path);
+    let has_changed = |file: &&FileSpec| {
+        let given = scenario.inputs.get(&file.channel());
+        given.is_some_and(|it| read_output(&scratch.path_of(file)).ok().flatten() != Some(file.format.join(it)))
+    };
+    let watched = scratch.files().iter().filter(|_| scenario.fault.is_none());
+    watched.filter(is_only_read).filter(has_changed).map(FileSpec::channel).collect()
 }
 
 fn was_accessed(path: &Path) -> bool {

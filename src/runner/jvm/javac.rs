@@ -108,6 +108,8 @@ pub fn compile(project: &Project, config: &JavaConfig, work: &Path, classes: &Pa
         .args(QUICK_START.map(|option| format!("-J{option}")))
         // Inline concatenation needs no linking, which each fresh class loader would pay for again.
         .args(["-J-Duser.language=en", "-g", "-nowarn", "-XDstringConcat=inline", "-encoding", encoding])
+        // An old build on the class path must not stand in for a source.
+        .arg("-Xprefer:source")
         .args(config.class_path.is_empty().then_some("-proc:none"))
         .args([Path::new("-d"), classes, Path::new("-sourcepath"), project.source_root.as_deref().unwrap_or(classes)])
         .arg("-cp")

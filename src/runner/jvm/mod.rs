@@ -105,10 +105,7 @@ impl JavaBuild {
             ));
         }
         let source = java_src.canonicalize().map_err(|error| project::unreadable(java_src, error))?;
-        let files = relocate(files, config)?;
-        let piped = |dd: &Option<String>| dd.as_ref().map(|dd| file_named(&files, dd).cloned()).transpose();
-        let (stdin_from, stdout_to) = (piped(&config.stdin_from)?, piped(&config.stdout_to)?);
-        template::check(config, &files)?;
+        let (files, [stdin_from, stdout_to]) = handed_over(files, config)?;
         let folder = TempFolder::on_disk()?;
         fs::create_dir_all(log_dir)?;
         let launch = if config.command.is_empty() && config.url.is_none() {
@@ -239,7 +236,8 @@ impl Program {
     }
 }
 
-fn relocate(files: &[FileSpec], config: &JavaConfig) -> Result<Vec<FileSpec>> {
+/// The files at the paths that the Java expects, and those that are its standard input and output.
+fn handed_over(files: &[FileSpec], config: &JavaConfig) -> Result<(Vec<FileSpec>, [Option<FileSpec>; 2])> {
     let mut moved = files.to_vec();
     for (dd, path) in &config.paths {
         if !stays_inside(path) {
@@ -249,7 +247,9 @@ fn relocate(files: &[FileSpec], config: &JavaConfig) -> Result<Vec<FileSpec>> {
         let dd = &file_named(files, dd)?.dd;
         moved.iter_mut().filter(|file| file.dd == *dd).for_each(|file| file.path.clone_from(path));
     }
-    Ok(moved)
+    let piped = |dd: &Option<String>| dd.as_ref().map(|dd| file_named(&moved, dd).cloned()).transpose();
+    let streams = [piped(&config.stdin_from)?, piped(&config.stdout_to)?];
+    template::check(config, &moved).map(|()| (moved, streams))
 }
 
 fn file_named<'a>(files: &'a [FileSpec], dd: &str) -> Result<&'a FileSpec> {

@@ -4,17 +4,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{JavaBuild, JavaExecutor, Launch, Program, file_named, relocate, template};
+use super::{JavaBuild, JavaExecutor, Launch, Program, handed_over};
 use crate::config::JavaConfig;
 use crate::scenario::FileSpec;
 
 impl JavaBuild {
     /// Adds a way to start the same classes. Each executor then has one for it among its `others`.
     pub fn and_also(self, config: &JavaConfig, files: &[FileSpec]) -> Result<Self> {
-        let files = relocate(files, config)?;
-        template::check(config, &files)?;
-        let piped = |dd: &Option<String>| dd.as_ref().map(|dd| file_named(&files, dd).cloned()).transpose();
-        let (stdin_from, stdout_to) = (piped(&config.stdin_from)?, piped(&config.stdout_to)?);
+        let (files, [stdin_from, stdout_to]) = handed_over(files, config)?;
         let mut first = Arc::unwrap_or_clone(self.0);
         let mut other =
             Program { config: config.clone(), files, stdin_from, stdout_to, others: Vec::new(), ..first.clone() };
