@@ -16,6 +16,7 @@ mod project;
 mod retry;
 mod run;
 mod saving;
+mod shape;
 mod sql;
 mod subprogram;
 mod suite;
