@@ -55,6 +55,8 @@ pub struct JavaConfig {
     pub table_names: super::NameStyle,
 
     pub jvm_options: Vec<String>,
+    /// Starts a JVM for each scenario, for Java that leaves state in the JDK's own classes.
+    pub fresh_jvm: bool,
     /// The JVM's default charset, and that of its standard streams and of PARM.
     pub encoding: String,
     /// A language, with or without a country: `en-US`.
@@ -134,6 +136,7 @@ impl Default for JavaConfig {
             tables: TableAccess::Jdbc,
             table_names: super::NameStyle::default(),
             jvm_options: Vec::new(),
+            fresh_jvm: false,
             encoding: "ISO-8859-1".into(),
             locale: "en-US".into(),
             time_zone: "UTC".into(),

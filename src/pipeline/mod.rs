@@ -386,6 +386,8 @@ fn conclude(
             .gate
             .checks
             .extend((!verdicts.is_complete).then(|| Check::that("The Java ran on every scenario", false)));
+        let advice = "If the Java leaves state in the JVM, such as an MBean, set `fresh_jvm = true` under [java].";
+        report.notes.extend((!verdicts.is_repeatable).then(|| advice.into()));
         (report.findings, report.fields) = (verdicts.findings, verdicts.fields);
     }
     if !report.findings.is_empty() {

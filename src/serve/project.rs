@@ -31,7 +31,7 @@ const FREE_KEYS: [(&str, &str); 2] = [
     (
         "java",
         "src main method stand_ins class_path own_jars source_encoding args properties paths stdin_from stdout_to encoding locale \
-         time_zone time_limit_seconds tables table_names",
+         time_zone fresh_jvm time_limit_seconds tables table_names",
     ),
 ];
 

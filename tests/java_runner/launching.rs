@@ -105,3 +105,22 @@ fn jacoco_shows_the_branch_that_no_scenario_takes() {
     assert_eq!(untaken(&[&["magic"], &["a"]]), [10, 11]);
     assert_blocked(build(&fixture("plain"), "jacoco_jars = ['absent.jar']").unwrap().coverage([]), "libjacoco-java");
 }
+
+#[test]
+fn neither_a_removed_working_folder_nor_state_in_the_jdk_need_reach_the_next_scenario() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = r#"class Leaver { public static void main(String[] a) throws Exception {
+        System.out.print(java.security.Security.getProperty("seen"));
+        java.security.Security.setProperty("seen", "yes");
+        if (a.length > 0) new java.io.File("data").delete();
+        if (a.length > 0) new java.io.File(System.getProperty("user.dir")).delete();
+        else new java.io.FileOutputStream("OUT").close();
+    } }"#;
+    fs::write(folder.path().join("Leaver.java"), source).unwrap();
+    for (settings, first) in [("", scenario(&[(Channel::Parm, &["remove"])])), ("fresh_jvm = true", two_lines())] {
+        let mut java = build(folder.path(), settings).unwrap().warm().unwrap();
+        assert_eq!(java.execute(&first).unwrap().end, End::Exit(0));
+        let next = java.execute(&two_lines()).unwrap();
+        assert_eq!((stdout(&next), text(&next, &file("OUT"))), ("null".into(), String::new()));
+    }
+}

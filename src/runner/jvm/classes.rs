@@ -58,6 +58,7 @@ impl Classes {
                 | ("java/lang/System", "load" | "loadLibrary" | "setSecurityManager")
                 | ("java/lang/Thread", "ofVirtual" | "startVirtualThread")
                 | ("java/io/File", "deleteOnExit")
+                | ("java/net/URL", "setURLStreamHandlerFactory")
                 | ("java/util/logging/Logger", "addHandler") => self.needs_fresh_jvm = true,
                 ("java/io/File" | "java/io/RandomAccessFile", "length")
                 | ("java/nio/file/Files" | "java/nio/channels/FileChannel", "size")

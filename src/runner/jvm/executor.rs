@@ -11,6 +11,7 @@ use super::file_watch::{FileWatch, changed_inputs};
 use super::launch::{Harness, Workplace};
 use super::{Exchange, Launch, Program, excerpt, json_folder, spark};
 use crate::blocked::blocked;
+use crate::runner::cleanup::uninterrupted;
 use crate::runner::process::{Child, Reply, Status};
 use crate::runner::scratch::{clear, read_output, stdin_bytes};
 use crate::scenario::{Channel, End, Executor, IoFault, IoOperation, Outcome, Scenario};
@@ -126,7 +127,11 @@ impl JavaExecutor {
         Ok(WarmJvm { child: self.place.command(Harness::Warm, &Scenario::default())?.start()?, is_ready: false })
     }
 
-    fn prepare(&self, scenario: &Scenario) -> Result<FileWatch> {
+    fn prepare(&mut self, scenario: &Scenario) -> Result<FileWatch> {
+        // The last run has removed its working folder, which a JVM cannot enter again.
+        if uninterrupted(|| fs::create_dir(self.place.scratch.path())).is_ok() {
+            self.jvm = None;
+        }
         self.place.scratch.lay_out(scenario)?;
         self.place.server.iter().try_for_each(|server| server.begin(scenario))?;
         clear(self.place.control.path())?;

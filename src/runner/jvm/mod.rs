@@ -218,6 +218,7 @@ impl Program {
 
     fn can_stay_warm(&self) -> bool {
         self.compiled().is_some_and(|compiled| !compiled.classes.needs_fresh_jvm)
+            && !self.config.fresh_jvm
             && !self.is_on_cluster()
             && !self.config.environment.values().any(|value| template::varies(value))
     }
