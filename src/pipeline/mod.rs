@@ -369,11 +369,11 @@ fn conclude(
     let in_full: Vec<_> = in_full.map(|index| &expected.runs[index]).collect();
     let has_output = in_full.iter().any(|run| says_something(run) || run.outcome.end != in_full[0].outcome.end);
     let measured = Measured::new(program, suite, &seen, lines.as_ref(), has_output)?;
-    report.notes.extend(unraised::notes(program, suite, &expected.runs, &report.scenarios));
     report
         .notes
         .extend(lines.is_none().then(|| "gcov is missing or failed, so line coverage was not measured.".into()));
     report.gate = Gate::new(&measured, hina.category, &config.gate);
+    unraised::describe(report, program, suite, &expected.runs);
     report.scores = Some(Scores::new(&measured, verdicts.as_ref().map(|verdicts| &verdicts.fields[..])));
     report.hina = Some(Hina::new(program, hina, suite));
     report.coverage = Some(measured);

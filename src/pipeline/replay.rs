@@ -17,7 +17,7 @@ use crate::compare::{Difference, Forms};
 use crate::config::{CobolConfig, Config, DatabaseUrl, JobConfig};
 use crate::design::{Case, Tier};
 use crate::program::Program;
-use crate::report::{Finding, OutDir, Report, Status, count, saved};
+use crate::report::{Finding, OutDir, Report, ScenarioResult, ScenarioRow, Status, count, saved};
 use crate::runner::cobol::{BuildOptions, CobolBuild};
 use crate::runner::jvm::JavaBuild;
 use crate::runner::scratch::TempFolder;
@@ -205,7 +205,11 @@ pub fn replay(selection: &Selection) -> Result<Replay> {
             Ok(judge.compare(&case.scenario, expected, actual)?.differences.into_iter().next())
         };
         let Ok(mut difference) = first_difference(actual) else {
-            let has_condition = case.scenario.fault.as_ref().is_some_and(IoFault::is_exact);
+            // If the run did not compare it either, its gate has judged that.
+            let was_left_out =
+                |row: &ScenarioRow| row.id == case.id && matches!(row.result, ScenarioResult::NotCompared(_));
+            let has_condition = case.scenario.fault.as_ref().is_some_and(IoFault::is_exact)
+                && !report.scenarios.iter().any(was_left_out);
             doubt = doubt
                 .or(actual.is_unfit.then_some("the Java's file formats cannot hold every input"))
                 .or(has_condition.then_some("the Java does not raise every injected CICS condition"));

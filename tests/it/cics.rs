@@ -179,8 +179,9 @@ fn a_condition_that_the_java_ignores_is_no_pass_and_one_that_kills_it_is_found()
     };
     run(r#"echo '{"faultRaised": true, "display": ["FAILED"]}'; exit"#).ends(0);
     run("exit 1").ends(1).says("injected RESP");
-    run(":").ends(3).says("decision outcomes 1/2").says("faultRaised");
+    fs::write(project.path("task"), "echo {}").unwrap();
     project.run(&["replay"]).ends(3).says("does not raise");
+    run(":").ends(3).says("decision outcomes 1/2").says("CICS conditions were compared: no").says("faultRaised");
 
     fs::write(project.path("cobol-verify.toml"), config).unwrap();
     let lost_commarea = run(":").ends(1).text;
