@@ -118,6 +118,14 @@ pub fn write_pair(folder: &Path, decisions: usize) {
     fs::create_dir(folder.join("copy")).unwrap();
 }
 
+/// A program whose one record has so many fields, and whose one EVALUATE has a WHEN for each.
+pub fn write_flat(path: &Path, fields: usize) {
+    let inputs: String = (0..fields).map(|at| format!("           05 AMOUNT-{at} PIC 9(5)V99.\n")).collect();
+    let choice = |at| format!("               WHEN {at}\n                   MOVE AMOUNT-{at} TO LAST-RULE\n");
+    let cobol = format!("       {COBOL}").replace("{inputs}", &inputs).replace("{outputs}", "");
+    fs::write(path, cobol.replace("{choices}", &(0..fields).map(choice).collect::<String>())).unwrap();
+}
+
 pub fn write_copybook(path: &Path, fields: usize) {
     let field = |at| format!("           05 FIELD-{at} PIC S9({})V99 COMP-3.\n", at % 13 + 1);
     fs::write(path, format!("       01  WIDE.\n{}", (0..fields).map(field).collect::<String>())).unwrap();

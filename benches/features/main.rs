@@ -81,7 +81,17 @@ fn reading(table: &Table, scratch: &Path, sized: &[(String, PathBuf)]) {
     }
     for (size, pair) in sized {
         let floor = (r#"cobc -std=ibm -fsyntax-only "$1"/cobol/*"#, pair.as_path());
-        table.row(&format!("`analyze`, {size}"), floor, "", &format!(r#"exec "$VERIFY" analyze {SOURCES}"#), pair);
+        for option in ["", " --json"] {
+            let script = format!(r#"exec "$VERIFY" analyze{option} {SOURCES}"#);
+            table.row(&format!("`analyze{option}`, {size}"), floor, "", &script, pair);
+        }
+    }
+    for fields in [1000, 10_000] {
+        let program = scratch.join(format!("FLAT{fields}.cbl"));
+        large::write_flat(&program, fields);
+        let floor = (r#"cobc -std=ibm -fsyntax-only "$1""#, program.as_path());
+        let script = r#"exec "$VERIFY" analyze --json --cobol-src "$1""#;
+        table.row(&format!("`analyze --json`, {fields} fields and WHENs"), floor, "", script, &program);
     }
 }
 

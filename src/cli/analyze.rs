@@ -1,10 +1,11 @@
 //! `analyze`.
 
+use std::mem::ManuallyDrop;
 use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{SourceArgs, print};
+use super::{SourceArgs, show};
 use crate::pipeline;
 use crate::report::structure::Analysis;
 
@@ -24,15 +25,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some(jcl) = &config.job.jcl {
         return show(pipeline::analyze_job(&config, jcl)?, args.json);
     }
-    let program = pipeline::load(&config)?;
+    // Freeing a large program piece by piece would add a tenth to the time.
+    let program = ManuallyDrop::new(pipeline::load(&config)?);
     show(Analysis::of(&program, pipeline::classify(&config, &program)?, args.paths || args.json), args.json)
-}
-
-fn show(analysis: impl serde::Serialize + std::fmt::Display, as_json: bool) -> Result<ExitCode> {
-    if as_json {
-        print(serde_json::to_string_pretty(&analysis)? + "\n")
-    } else {
-        print(analysis)
-    }
-    Ok(ExitCode::SUCCESS)
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::print;
+use super::show;
 use crate::encoding::Encoding;
 use crate::report::structure::Layouts;
 use crate::syntax::ReadOptions;
@@ -27,10 +27,5 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let layouts =
         Layouts::read(&args.path, &ReadOptions { copybooks: args.copybook, encoding: args.encoding, format: None })?;
-    if args.json {
-        print(serde_json::to_string_pretty(&layouts)? + "\n")
-    } else {
-        print(layouts)
-    }
-    Ok(ExitCode::SUCCESS)
+    show(layouts, args.json)
 }

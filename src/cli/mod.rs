@@ -10,7 +10,7 @@ mod run;
 mod serve;
 mod suite;
 
-use std::io::{IsTerminal, Write};
+use std::io::{BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -125,7 +125,22 @@ impl SourceArgs {
 
 /// A closed pipe, as after `| head`, is no error.
 fn print(text: impl std::fmt::Display) {
-    let _ = write!(std::io::stdout().lock(), "{text}");
+    let _ = write!(BufWriter::new(std::io::stdout().lock()), "{text}");
+}
+
+/// Prints a result for people or as JSON. The process then ends, which frees a large one faster than dropping does.
+fn show(result: impl serde::Serialize + std::fmt::Display, as_json: bool) -> Result<ExitCode> {
+    if as_json {
+        let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
+        match serde_json::to_writer_pretty(&mut out, &result) {
+            Err(error) if !error.is_io() => return Err(error.into()),
+            _ => _ = writeln!(out),
+        }
+    } else {
+        print(&result);
+    }
+    std::mem::forget(result);
+    Ok(ExitCode::SUCCESS)
 }
 
 fn completions(shell: clap_complete::Shell) -> ExitCode {

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::convert::convert;
 use super::decimal::Decimal;
 use super::format::Format;
@@ -130,12 +132,9 @@ impl Layout {
         if !alternatives.iter().all(is_opaque) {
             alternatives.retain(|layout| !is_opaque(layout));
         }
-        let mut shapes = Vec::new();
+        let mut shapes = FxHashSet::default();
         alternatives.retain(|layout| {
-            let shape: Vec<_> = layout.all_fields().iter().map(|field| (field.range(), field.format.clone())).collect();
-            let is_new = !shapes.contains(&shape);
-            shapes.push(shape);
-            is_new
+            shapes.insert(Vec::from_iter(layout.all_fields().iter().map(|field| (field.range(), field.format.clone()))))
         });
         if alternatives.len() == 1 { alternatives.remove(0) } else { Self::Choice(alternatives) }
     }
@@ -162,7 +161,7 @@ impl Layout {
     /// Whether it has more fields than the other, keeps all its numbers, and leaves out no field with a name of its own.
     pub fn refines(&self, other: &Self) -> bool {
         let (own, others) = (self.all_fields(), other.all_fields());
-        let starts: rustc_hash::FxHashMap<_, _> = own.iter().map(|field| (field.offset, *field)).collect();
+        let starts: FxHashMap<_, _> = own.iter().map(|field| (field.offset, *field)).collect();
         let is_kept = |field: &&Field| match starts.get(&field.offset) {
             _ if matches!(field.format, Format::Text { .. }) => field.is_filler() || starts.contains_key(&field.offset),
             Some(twin) => twin.format == field.format || twin.format.number().is_some_and(|number| number.is_zoned()),
@@ -178,10 +177,16 @@ impl Layout {
 
     /// The fields of every alternative.
     pub fn all_fields(&self) -> Vec<&Field> {
+        let mut fields = Vec::new();
+        self.add_fields(&mut fields);
+        fields
+    }
+
+    fn add_fields<'a>(&'a self, out: &mut Vec<&'a Field>) {
         match self {
-            Self::Field(field) => vec![field],
+            Self::Field(field) => out.push(field),
             Self::Sequence(parts) | Self::Choice(parts) | Self::Counted { occurrences: parts, .. } => {
-                parts.iter().flat_map(Self::all_fields).collect()
+                parts.iter().for_each(|part| part.add_fields(out))
             }
         }
     }
@@ -257,19 +262,18 @@ impl Builder<'_> {
 
     fn occurrence(&self, id: ItemId, offset: usize, subscripts: &str) -> Layout {
         let item = &self.tree[id];
-        let originals = item.children.iter().filter(|&&child| self.tree[child].redefined.is_none());
-        let with_redefinitions = |&original: &ItemId| {
-            let same_bytes =
-                item.children.iter().filter(|&&child| self.tree[child].redefined.unwrap_or(child) == original);
-            let each = |&child: &ItemId| self.table(child, offset + self.tree[child].offset - item.offset, subscripts);
-            match same_bytes.map(each).collect::<Vec<_>>() {
-                mut only if only.len() == 1 => only.remove(0),
-                several => Layout::choice(several),
-            }
-        };
+        let original = |&child: &ItemId| self.tree[child].redefined.unwrap_or(child);
+        let mut children = item.children.clone();
+        children.sort_by_key(original);
+        let each = |&child: &ItemId| self.table(child, offset + self.tree[child].offset - item.offset, subscripts);
+        let described =
+            children.chunk_by(|one, next| original(one) == original(next)).map(|same_bytes| match same_bytes {
+                [only] => each(only),
+                several => Layout::choice(several.iter().map(each).collect()),
+            });
         let own = match item.children.is_empty() {
             true => Layout::Field(self.field(id, offset, subscripts)),
-            false => Layout::Sequence(originals.map(with_redefinitions).collect()),
+            false => Layout::Sequence(described.collect()),
         };
         match (self.views)(id, offset) {
             views if views.is_empty() => own,

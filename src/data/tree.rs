@@ -91,6 +91,7 @@ impl FieldTree {
     /// Adds entries and gives their roots. Entries that come before any 01 level become one record.
     pub fn add(&mut self, entries: &[Entry], symbols: Symbols, errors: &mut Vec<Diagnostic>) -> Vec<ItemId> {
         let first = self.items.len();
+        self.items.reserve(entries.len());
         let mut roots: Vec<ItemId> = Vec::new();
         let mut open: Vec<ItemId> = Vec::new();
         for entry in entries {
@@ -222,7 +223,7 @@ impl FieldTree {
     }
 
     fn place_renaming(&mut self, id: ItemId, errors: &mut Vec<Diagnostic>) {
-        let Some((from, through)) = &self[id].entry.renames else { return };
+        let Some((from, through)) = self[id].entry.renames.as_deref() else { return };
         let find = |name| self.find(name, self[id].root..id).map(|found| &self[found]);
         let range = find(from).zip(find(through.as_ref().unwrap_or(from)));
         let Some((first, last)) = range.filter(|(first, last)| first.offset < last.offset + last.length) else {

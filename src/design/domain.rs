@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::features::is_ordering;
 use super::pieces::Pieces;
-use crate::data::{Decimal, Field, Format, ItemId, RecordFormat, convert, fill, trim_spaces};
+use crate::data::{Decimal, Field, Format, ItemId, RangeIndex, RecordFormat, convert, fill, trim_spaces};
 use crate::model::day_number;
 use crate::program::cics::Cics;
-use crate::program::ir::{Check, Class, Constant, FileAction, Op, Place, Test, Value};
+use crate::program::ir::{Class, Constant, FileAction, Op, Place, Test, Value};
 use crate::program::{Dataset, Function, Origin, Program, Restriction};
 use crate::scenario::{Channel, Record, Scenario};
 use crate::syntax::ast::{Organization, Unstring};
@@ -30,6 +30,23 @@ pub struct Profile {
     pub wants_digits: bool,
     pub is_date: bool,
     pub is_used: bool,
+    /// Digests of the constants that [`Self::learn`] has added.
+    learned: FxHashSet<u64>,
+}
+
+#[derive(Clone, Copy)]
+enum Mention {
+    Code,
+    Limit,
+    Token,
+}
+
+impl Profile {
+    fn learn(&mut self, mention: Mention, bytes: &[u8]) {
+        if self.learned.insert(xxhash_rust::xxh3::xxh3_64_with_seed(bytes, mention as u64)) {
+            [&mut self.codes, &mut self.limits, &mut self.tokens][mention as usize].push(bytes.to_vec());
+        }
+    }
 }
 
 /// Bytes that are compared with the same bytes of other records, or with a key of another file.
@@ -44,6 +61,7 @@ pub struct Input<'p> {
     pub index: usize,
     pub dataset: &'p Dataset,
     pub fields: Vec<&'p Field>,
+    by_bytes: RangeIndex,
     profiles: FxHashMap<(usize, ItemId), Profile>,
     pub keys: Vec<KeyField>,
     pub restriction: Option<&'p Restriction>,
@@ -87,11 +105,9 @@ impl Input<'_> {
 
     pub(super) fn update(&mut self, range: &Range<usize>, mut change: impl FnMut(&Field, &mut Profile)) {
         // Where a field is just these bytes, those of other record types that only overlap them are not meant.
-        let is_exact = self.fields.iter().any(|field| field.range() == *range);
-        let is_meant = |field: &&&Field| {
-            if is_exact { range.start <= field.offset && field.range().end <= range.end } else { field.overlaps(range) }
-        };
-        for field in self.fields.iter().filter(is_meant) {
+        let here = self.by_bytes.in_order(range.clone()).into_iter().map(|at| self.fields[at]);
+        let is_exact = here.clone().any(|field| field.range() == *range);
+        for field in here.filter(|field| !is_exact || range.start <= field.offset && field.range().end <= range.end) {
             self.profiles.entry((field.offset, field.item)).and_modify(|profile| change(field, profile));
         }
     }
@@ -188,13 +204,28 @@ impl<'p> Domain<'p> {
             let profiles = fields.iter().map(|field| ((field.offset, field.item), Profile::default())).collect();
             let has_alternatives = fields.len() > dataset.layout.fields_by(|_| 0).len();
             let restriction = program.restrictions.get(&index);
-            Input { index, dataset, fields, profiles, keys: Vec::new(), restriction, terminal: None, has_alternatives }
+            let by_bytes = fields.iter().map(|field| field.range()).collect();
+            Input {
+                index,
+                dataset,
+                fields,
+                by_bytes,
+                profiles,
+                keys: Vec::new(),
+                restriction,
+                terminal: None,
+                has_alternatives,
+            }
         };
         let inputs = program.datasets.iter().enumerate().filter(|(_, dataset)| dataset.is_input).map(input).collect();
         let mut domain = Self { program, inputs };
         domain.learn_condition_names();
+        domain.learn_uses();
+        let checks = program.code.iter().flat_map(|instruction| instruction.op.checks());
+        let numeric = checks.filter(|check| matches!(check.test, Test::Class(Class::Numeric)));
+        let tested = numeric.filter_map(|check| Some(check.left.place()?.item)).collect();
         let mut links = Vec::new();
-        program.code.iter().for_each(|instruction| domain.learn(&instruction.op, &mut links));
+        program.code.iter().for_each(|instruction| domain.learn(&instruction.op, &tested, &mut links));
         domain.learn_tables(&mut links);
         domain.group_keys(&links);
         domain.learn_turns();
@@ -271,6 +302,14 @@ impl<'p> Domain<'p> {
         }
     }
 
+    fn learn_uses(&mut self) {
+        let mut seen = FxHashSet::default();
+        let read = self.program.code.iter().flat_map(|each| each.op.operands()).flat_map(Value::all_places);
+        for place in read.filter(|place| place.format != Format::Group && seen.insert(place.range())) {
+            self.update(place, |_, _, profile| profile.is_used = true);
+        }
+    }
+
     fn learn_condition_names(&mut self) {
         let program = self.program;
         for (id, item) in program.tree.items.iter().enumerate() {
@@ -297,7 +336,7 @@ impl<'p> Domain<'p> {
                 }
                 (Some(_), Some(_)) if place.format.number().is_some() => return,
                 _ if is_aligned => bytes[field.offset - origin.range.start..][..field.length].to_vec(),
-                _ => return add_new(&mut profile.tokens, trim_spaces(&constant.bytes).to_vec()),
+                _ => return profile.learn(Mention::Token, trim_spaces(&constant.bytes)),
             };
             let is_printable = value.iter().all(|byte| (b' '..=b'~').contains(byte));
             match field.format.precision() {
@@ -305,30 +344,26 @@ impl<'p> Domain<'p> {
                     profile.is_tested |= is_printable && origin.range == field.range()
                 }
                 None if !is_printable => {}
-                _ => add_new(if is_limit { &mut profile.limits } else { &mut profile.codes }, value),
+                _ => profile.learn(if is_limit { Mention::Limit } else { Mention::Code }, &value),
             }
         });
     }
 
     fn learn_tokens<'v>(&mut self, subject: &Value, tokens: impl Iterator<Item = &'v Value>) {
         for token in tokens.filter_map(Value::constant).filter(|token| token.bytes.len() < 9) {
-            subject.places().into_iter().for_each(|place| {
-                self.update(place, |_, _, profile| add_new(&mut profile.tokens, token.bytes.clone()))
-            });
+            subject
+                .places()
+                .into_iter()
+                .for_each(|place| self.update(place, |_, _, profile| profile.learn(Mention::Token, &token.bytes)));
         }
     }
 
-    fn learn_pieces(&mut self, unstring: &Unstring<Value>) {
+    /// `tested` has the items that are tested for NUMERIC.
+    fn learn_pieces(&mut self, unstring: &Unstring<Value>, tested: &FxHashSet<ItemId>) {
         let delimiter = unstring.delimiters.first().and_then(|(delimiter, _)| delimiter.constant());
         let Some((source, delimiter)) = unstring.source.place().zip(delimiter) else { return };
-        let checks = || self.program.code.iter().flat_map(|instruction| instruction.op.checks());
-        let receiver = |place: &Place| {
-            let is_tested = |check: &Check| {
-                matches!(check.test, Test::Class(Class::Numeric))
-                    && check.left.place().is_some_and(|it| it.item == place.item)
-            };
-            (place.length, place.format.precision().is_some() || checks().any(is_tested))
-        };
+        let receiver =
+            |place: &Place| (place.length, place.format.precision().is_some() || tested.contains(&place.item));
         let receivers: Vec<_> = unstring.receivers.iter().filter_map(|it| it.target.place()).map(receiver).collect();
         if receivers.len() > 1 && !delimiter.bytes.is_empty() {
             let pieces = Pieces { delimiter: delimiter.bytes.clone(), receivers };
@@ -336,15 +371,11 @@ impl<'p> Domain<'p> {
         }
     }
 
-    fn learn(&mut self, op: &Op, links: &mut Vec<[Origin; 2]>) {
+    fn learn(&mut self, op: &Op, tested: &FxHashSet<ItemId>, links: &mut Vec<[Origin; 2]>) {
         let program = self.program;
         let mut link = |left: Vec<Origin>, right: Vec<Origin>| {
             links.extend(left.iter().flat_map(|left| right.iter().map(|right| [left.clone(), right.clone()])));
         };
-        for place in op.operands().into_iter().flat_map(Value::all_places).filter(|place| place.format != Format::Group)
-        {
-            self.update(place, |_, _, profile| profile.is_used = true);
-        }
         for check in op.checks() {
             match (&check.left, &check.test) {
                 (subject, Test::Class(class)) => subject.places().into_iter().for_each(|place| {
@@ -398,7 +429,7 @@ impl<'p> Domain<'p> {
             }
             Op::String(string) => string.parts.iter().for_each(|(part, end)| self.learn_tokens(part, end.iter())),
             Op::Unstring(unstring) => {
-                self.learn_pieces(unstring);
+                self.learn_pieces(unstring, tested);
                 self.learn_tokens(&unstring.source, unstring.delimiters.iter().map(|(delimiter, _)| delimiter))
             }
             Op::Inspect(inspect) => {
@@ -431,17 +462,29 @@ impl<'p> Domain<'p> {
 
     fn group_keys(&mut self, links: &[[Origin; 2]]) {
         const LONGEST_KEY: usize = 64;
-        let mut families: Vec<Vec<&Origin>> = Vec::new();
-        for pair in links.iter().filter(|pair| pair.iter().all(|origin| origin.range.len() <= LONGEST_KEY)) {
-            let (joined, others): (Vec<_>, _) =
-                families.into_iter().partition(|family: &Vec<_>| pair.iter().any(|origin| family.contains(&origin)));
-            families = others;
-            families.push(joined.into_iter().flatten().chain(pair).collect());
+        let links: Vec<_> =
+            links.iter().filter(|pair| pair.iter().all(|origin| origin.range.len() <= LONGEST_KEY)).collect();
+        let mut linked: FxHashMap<&Origin, Vec<&Origin>> = FxHashMap::default();
+        for [one, other] in &links {
+            linked.entry(one).or_default().push(other);
+            linked.entry(other).or_default().push(one);
         }
-        for (family, origins) in families.iter().enumerate() {
-            for input in &mut self.inputs {
-                let own = origins.iter().filter(|origin| origin.dataset == input.index);
-                own.for_each(|origin| add_new(&mut input.keys, KeyField { range: origin.range.clone(), family }));
+        // Families are numbered in the order of their last links.
+        let mut families = Vec::new();
+        for [first, _] in links.iter().rev() {
+            let (mut family, mut open) = (Vec::new(), vec![first]);
+            while let Some(origin) = open.pop() {
+                if let Some(others) = linked.remove(origin) {
+                    family.push(origin);
+                    open.extend(others);
+                }
+            }
+            families.extend((!family.is_empty()).then_some(family));
+        }
+        for (family, origins) in families.iter().rev().enumerate() {
+            for Origin { dataset, range } in origins {
+                let input = self.inputs.iter_mut().find(|input| input.index == *dataset);
+                input.into_iter().for_each(|input| input.keys.push(KeyField { range: range.clone(), family }));
             }
         }
         self.inputs.iter_mut().for_each(|input| input.keys.sort_by_key(|key| (key.range.start, key.range.end)));

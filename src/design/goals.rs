@@ -136,7 +136,7 @@ pub fn describe_outcome(program: &Program, outcome: OutcomeId) -> String {
 }
 
 fn describe_check(program: &Program, check: &Check) -> String {
-    let test = &program.conditions[program.checks[check.id]].test;
+    let test = &*program.conditions[program.checks[check.id]].test;
     match check
         .right()
         .and_then(|right| right.constant())

@@ -40,7 +40,7 @@ use self::features::{Feature, FeatureSet};
 pub use self::goals::{Goal, Status, Subject, describe_outcome};
 pub use self::items::RequiredItem;
 pub use self::mutants::{Mutant, MutantKind};
-pub use self::paths::{MAX_PATHS, Paths};
+pub use self::paths::{MAX_PATHS, Paths, Step};
 use self::pool::Lab;
 pub use self::pool::Tier;
 use self::proof::Proofs;

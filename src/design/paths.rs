@@ -3,10 +3,12 @@
 use rustc_hash::FxHashSet;
 
 use crate::program::ir::Op;
-use crate::program::{OutcomeId, ParagraphId, Program, StatementId};
+use crate::program::{DecisionKind, OutcomeId, ParagraphId, Program, StatementId};
 
 /// The most paths in one listing. Every outcome gets the same share.
 pub const MAX_PATHS: usize = 50_000;
+/// More WHENs before one are a single step, so that the listing of an EVALUATE is not the square of its length.
+const MAX_EARLIER_WHENS: usize = 50;
 
 /// For each instruction, whether any way through the program leads to it, whatever the conditions say.
 pub fn reachable(program: &Program) -> Vec<bool> {
@@ -37,55 +39,95 @@ pub fn reachable(program: &Program) -> Vec<bool> {
     reached
 }
 
-/// The outcomes that must hold on one way to an outcome, outermost first.
-pub type Path = Vec<OutcomeId>;
-
-pub struct Paths {
-    /// For each outcome: its paths, and whether there are more.
-    pub to_outcome: Vec<(Vec<Path>, bool)>,
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Step {
+    Outcome(OutcomeId),
+    /// So many WHENs before the next step are all false.
+    EarlierWhens(usize),
 }
 
-impl Paths {
-    pub fn of(program: &Program) -> Self {
-        let callers = callers(program);
+/// What must hold on one way to an outcome, outermost first.
+pub type Path = Vec<Step>;
+
+pub struct Paths<'a> {
+    program: &'a Program,
+    /// For each decision, the WHENs of its EVALUATE that come before it.
+    earlier_whens: Vec<usize>,
+    /// For each paragraph with a decision: the paths into it, and whether there are more.
+    to_paragraph: Vec<Option<(Vec<Path>, bool)>>,
+}
+
+impl<'a> Paths<'a> {
+    pub fn of(program: &'a Program) -> Self {
+        let mut paths = Self { program, earlier_whens: Vec::new(), to_paragraph: Vec::new() };
+        for decision in &program.decisions {
+            let outer = decision.guard.map(|guard| program.outcomes[guard].decision);
+            let last = outer.filter(|&outer| program.decisions[outer].statement == decision.statement);
+            let last = last.filter(|_| decision.kind == DecisionKind::When);
+            paths.earlier_whens.push(last.map_or(0, |last| paths.earlier_whens[last] + 1));
+        }
         let share = (MAX_PATHS / program.outcomes.len().max(1)).max(1);
-        let to = |outcome: OutcomeId| {
-            let decision = &program.decisions[program.outcomes[outcome].decision];
-            let mut walk = Walk {
-                program,
-                callers: &callers,
-                found: Vec::new(),
-                visiting: Vec::new(),
-                limit: share + 1,
-                steps_left: share * 200,
-            };
-            walk.up(program.statements[decision.statement].paragraph, guards(program, Some(outcome)));
-            let is_cut = walk.found.len() > share || walk.steps_left == 0;
-            walk.found.truncate(share);
-            (walk.found, is_cut)
+        let mut walk = Walk {
+            paths: &paths,
+            callers: &callers(program),
+            inner: Vec::new(),
+            found: Vec::new(),
+            seen: FxHashSet::default(),
+            is_visiting: vec![false; program.paragraphs.len()],
+            limit: share + 1,
+            steps_left: 0,
         };
-        Self { to_outcome: (0..program.outcomes.len()).map(to).collect() }
+        let mut to_paragraph = vec![None; program.paragraphs.len()];
+        for paragraph in program.decisions.iter().map(|decision| program.statements[decision.statement].paragraph) {
+            to_paragraph[paragraph].get_or_insert_with(|| {
+                (walk.steps_left, walk.seen) = (share * 200, FxHashSet::default());
+                walk.up(paragraph, 0);
+                let is_cut = walk.found.len() > share || walk.steps_left == 0;
+                (walk.found.drain(..).take(share).collect(), is_cut)
+            });
+        }
+        Self { to_paragraph, ..paths }
     }
-}
 
-/// An outcome and those around it in its paragraph, innermost first.
-fn guards(program: &Program, innermost: Option<OutcomeId>) -> Vec<OutcomeId> {
-    std::iter::successors(innermost, |&outcome| program.decisions[program.outcomes[outcome].decision].guard).collect()
+    /// The paths to an outcome, and whether there are more.
+    pub fn to(&self, outcome: OutcomeId) -> (Vec<Path>, bool) {
+        let decision = &self.program.decisions[self.program.outcomes[outcome].decision];
+        let paragraph = self.program.statements[decision.statement].paragraph;
+        let Some((outer, is_cut)) = &self.to_paragraph[paragraph] else { return (Vec::new(), false) };
+        let mut inner = Vec::new();
+        self.add_guards(Some(outcome), &mut inner);
+        (outer.iter().map(|outer| outer.iter().chain(inner.iter().rev()).copied().collect()).collect(), *is_cut)
+    }
+
+    /// Adds an outcome and those around it in its paragraph, innermost first.
+    fn add_guards(&self, mut guard: Option<OutcomeId>, steps: &mut Vec<Step>) {
+        while let Some(outcome) = guard {
+            let id = self.program.outcomes[outcome].decision;
+            let decision = &self.program.decisions[id];
+            steps.extend(decision.counts().then_some(Step::Outcome(outcome)));
+            guard = decision.guard;
+            if self.earlier_whens[id] > MAX_EARLIER_WHENS {
+                steps.push(Step::EarlierWhens(self.earlier_whens[id]));
+                guard = self.program.statements[decision.statement].guard;
+            }
+        }
+    }
 }
 
 /// For each paragraph, the statements that lead into it; `None` for the start of the run.
 fn callers(program: &Program) -> Vec<Vec<Option<StatementId>>> {
     let mut callers = vec![Vec::new(); program.paragraphs.len()];
     let reached = reachable(program);
+    let mut seen = FxHashSet::default();
     let mut add = |target: usize, from: Option<StatementId>| {
-        let known: &mut Vec<_> = &mut callers[program.statement_at(target).paragraph];
-        known.extend((!known.contains(&from)).then_some(from));
+        let paragraph = program.statement_at(target).paragraph;
+        callers[paragraph].extend(seen.insert((paragraph, from)).then_some(from));
     };
     program.mains().into_iter().for_each(|main| add(program.modules[main].entries[0].start, None));
-    let performs: FxHashSet<_> = program
+    let returning: FxHashSet<_> = program
         .code
         .iter()
-        .filter_map(|each| if let Op::Perform(procedure) = each.op { Some(procedure) } else { None })
+        .filter_map(|each| if let Op::Perform(procedure) = each.op { Some(procedure.last) } else { None })
         .collect();
     for (at, instruction) in program.code.iter().enumerate().filter(|(at, _)| reached[*at]) {
         let targets = match &instruction.op {
@@ -99,7 +141,7 @@ fn callers(program: &Program) -> Vec<Vec<Option<StatementId>>> {
                 .map(|(_, entry)| entry.start)
                 .into_iter()
                 .collect(),
-            Op::Leave(paragraph) if reached[at + 1] && !performs.iter().any(|each| each.last == *paragraph) => {
+            Op::Leave(paragraph) if reached[at + 1] && !returning.contains(paragraph) => {
                 vec![at + 1]
             }
             _ => Vec::new(),
@@ -113,40 +155,44 @@ fn callers(program: &Program) -> Vec<Vec<Option<StatementId>>> {
 }
 
 struct Walk<'a> {
-    program: &'a Program,
+    paths: &'a Paths<'a>,
     callers: &'a [Vec<Option<StatementId>>],
+    /// The way so far, innermost first.
+    inner: Vec<Step>,
     found: Vec<Path>,
-    visiting: Vec<ParagraphId>,
+    seen: FxHashSet<Path>,
+    is_visiting: Vec<bool>,
     limit: usize,
     steps_left: usize,
 }
 
 impl Walk<'_> {
-    fn up(&mut self, paragraph: ParagraphId, inner: Vec<OutcomeId>) {
+    fn is_done(&self) -> bool {
+        self.found.len() >= self.limit || self.steps_left == 0
+    }
+
+    fn up(&mut self, paragraph: ParagraphId, depth: usize) {
         const MAX_DEPTH: usize = 500;
-        if self.visiting.contains(&paragraph)
-            || self.found.len() >= self.limit
-            || self.steps_left == 0
-            || self.visiting.len() > MAX_DEPTH
-        {
+        if self.is_visiting[paragraph] || depth > MAX_DEPTH {
             return;
         }
         self.steps_left -= 1;
-        self.visiting.push(paragraph);
+        self.is_visiting[paragraph] = true;
         for caller in &self.callers[paragraph] {
-            match caller.map(|statement| &self.program.statements[statement]) {
+            match caller.map(|statement| &self.paths.program.statements[statement]) {
+                Some(_) if self.is_done() => break,
                 Some(statement) => {
-                    self.up(statement.paragraph, [inner.clone(), guards(self.program, statement.guard)].concat())
+                    let length = self.inner.len();
+                    self.paths.add_guards(statement.guard, &mut self.inner);
+                    self.up(statement.paragraph, depth + 1);
+                    self.inner.truncate(length);
                 }
                 None => {
-                    let is_shown = |outcome: &&OutcomeId| {
-                        self.program.decisions[self.program.outcomes[**outcome].decision].counts()
-                    };
-                    let path: Path = inner.iter().rev().filter(is_shown).copied().collect();
-                    self.found.extend((!self.found.contains(&path)).then_some(path));
+                    let path: Path = self.inner.iter().rev().copied().collect();
+                    self.found.extend(self.seen.insert(path.clone()).then_some(path));
                 }
             }
         }
-        self.visiting.pop();
+        self.is_visiting[paragraph] = false;
     }
 }

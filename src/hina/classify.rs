@@ -70,8 +70,9 @@ impl Candidate {
             let file = program.sources.file(span);
             let (path, source) = (file.path.display().to_string(), file.line(span.line).trim().to_owned());
             let each = Evidence { file: path, line: span.line, source, finding };
-            if evidence.len() < MAX_EVIDENCE && !evidence.contains(&each) {
-                evidence.push(each);
+            evidence.extend((!evidence.contains(&each)).then_some(each));
+            if evidence.len() == MAX_EVIDENCE {
+                break;
             }
         }
         let percent = if is_certain { 88 } else { 50 } + 2 * evidence.len();

@@ -56,14 +56,15 @@ impl Part {
 
     /// The fields in some bytes of a record. Of several descriptions, the first counts.
     pub fn all_in(program: &Program, origin: &Origin) -> Vec<Self> {
-        let mut parts: Vec<Self> = Vec::new();
+        let (mut parts, mut end) = (Vec::<Self>::new(), 0);
         for field in program.datasets[origin.dataset].layout.all_fields() {
             let range = field.offset.max(origin.range.start)..field.range().end.min(origin.range.end);
             if range.is_empty() {
                 continue;
             } else if range == origin.range && range == field.range() {
                 return vec![Self::new(origin.dataset, range, field.format.clone())];
-            } else if parts.iter().all(|known| !overlap(&known.range, &range)) {
+            } else if range.start >= end || parts.iter().rev().all(|known| !overlap(&known.range, &range)) {
+                end = end.max(range.end);
                 let format = if range == field.range() { field.format.clone() } else { Format::TEXT };
                 parts.push(Self::new(origin.dataset, range, format));
             }

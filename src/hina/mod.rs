@@ -6,6 +6,7 @@ mod classify;
 mod draft;
 mod key;
 mod shapes;
+mod sides;
 mod survey;
 mod trace;
 

@@ -1,12 +1,13 @@
 //! Questions about control and data flow that the shapes share. No answer depends on a name.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
 
-use crate::data::{Decimal, Format, trim_spaces};
+use super::sides::{Marked, Sides};
+use crate::data::{Decimal, Format, RangeIndex, trim_spaces};
 use crate::program::ir::{Arithmetic, Check, Condition, FileAction, Op, Place, Procedure, Test, Value};
 use crate::program::{Decision, DecisionKind, Origin, Program};
 use crate::scenario::Channel;
@@ -31,14 +32,17 @@ pub struct Fork<'p> {
 impl<'p> Fork<'p> {
     /// Each check, with the side that it leads towards when it holds.
     pub fn checks(&self) -> Vec<(&'p Check, usize)> {
-        fn signed<T>(logic: &Logic<T>, side: usize) -> Vec<(&T, usize)> {
+        fn signed<'l, T>(logic: &'l Logic<T>, side: usize, visit: &mut impl FnMut(&'l T, usize)) {
             match logic {
-                Logic::Simple(simple) => vec![(simple, side)],
-                Logic::Not(inner) => signed(inner, 1 - side),
-                Logic::And(parts) | Logic::Or(parts) => parts.iter().flat_map(|part| signed(part, side)).collect(),
+                Logic::Simple(simple) => visit(simple, side),
+                Logic::Not(inner) => signed(inner, 1 - side, visit),
+                Logic::And(parts) | Logic::Or(parts) => parts.iter().for_each(|part| signed(part, side, visit)),
             }
         }
-        signed(self.logic, 0).into_iter().flat_map(|(condition, side)| signed(&condition.checks, side)).collect()
+        let mut checks = Vec::new();
+        let mut add = |check, side| checks.push((check, side));
+        signed(self.logic, 0, &mut |condition, side| signed(&condition.checks, side, &mut add));
+        checks
     }
 
     pub fn places(&self) -> Vec<&'p Place> {
@@ -102,15 +106,20 @@ pub struct Survey<'p> {
     pub sums: Vec<Sum<'p>>,
     /// The indexes in `sums` of those into each item.
     sums_by_target: FxHashMap<Range<usize>, Vec<usize>>,
-    /// The instructions that store into each record and that test it, by the record's address.
-    stores: FxHashMap<usize, Vec<(usize, &'p Place)>>,
-    tests: FxHashMap<usize, Vec<(Fork<'p>, &'p Place)>>,
+    /// The instructions that store into a place and the forks that test one, each with an index of their bytes.
+    stores: Vec<(usize, &'p Place)>,
+    stored: RangeIndex,
+    tests: Vec<(usize, &'p Place)>,
+    tested: RangeIndex,
     /// For each paragraph, the PERFORMs that return at its end.
     performers: Vec<Vec<usize>>,
     /// The data sets whose records come from outside, and not from the program itself.
     given: Vec<bool>,
     origins: RefCell<FxHashMap<Range<usize>, Vec<Origin>>>,
-    writing: RefCell<FxHashMap<Procedure, bool>>,
+    /// By the record and the bytes of a place.
+    feeding: RefCell<FxHashMap<(usize, Range<usize>), Region>>,
+    writing: OnceCell<Marked>,
+    pub(super) sides: Sides,
 }
 
 impl<'p> Survey<'p> {
@@ -121,42 +130,50 @@ impl<'p> Survey<'p> {
             sums: Vec::new(),
             sums_by_target: Default::default(),
             stores: Default::default(),
+            stored: Default::default(),
             tests: Default::default(),
+            tested: Default::default(),
             performers: vec![Vec::new(); program.paragraphs.len()],
             given: program.datasets.iter().map(|each| each.is_input && each.channel != Channel::Clock).collect(),
             origins: Default::default(),
+            feeding: Default::default(),
             writing: Default::default(),
+            sides: Default::default(),
         };
+        let mut was_read = vec![false; program.datasets.len()];
         for (at, op) in survey.ops() {
-            for target in op.targets(program) {
-                survey.stores.entry(survey.record_of(target)).or_default().push((at, target));
-            }
+            survey.stores.extend(op.targets(program).into_iter().map(|target| (at, target)));
             match op {
                 Op::Perform(procedure) => survey.performers[procedure.last].push(at),
                 Op::Compute(arithmetic) => survey.sums.extend(sums(at, arithmetic)),
                 Op::File(file) => {
-                    let created = match file.action {
-                        FileAction::Open(OpenMode::Output) => Some(file.file),
-                        FileAction::SortGiving(output) => Some(output),
-                        _ => None,
+                    let (other, is_created) = match file.action {
+                        FileAction::Open(OpenMode::Output) => (file.file, true),
+                        FileAction::Open(OpenMode::InputOutput) => (file.file, false),
+                        FileAction::SortGiving(output) => (output, true),
+                        FileAction::SortUsing(input) => (input, false),
+                        _ => continue,
                     };
-                    if let Some(dataset) = created.and_then(|file| program.files[file].dataset) {
+                    match program.files[other].dataset {
                         // A file that is first read and then replaced still comes from outside.
-                        survey.given[dataset] &= survey.is_read_before(at, dataset);
+                        Some(dataset) if is_created => survey.given[dataset] &= was_read[dataset],
+                        Some(dataset) => was_read[dataset] = true,
+                        None => {}
                     }
                 }
                 _ => {}
             }
             if let Some(fork) = survey.fork(at).filter(|fork| fork.decision.counts()) {
+                survey.tests.extend(fork.places().into_iter().map(|place| (survey.forks.len(), place)));
                 survey.forks.push(fork);
-                for place in fork.places() {
-                    survey.tests.entry(survey.record_of(place)).or_default().push((fork, place));
-                }
             }
         }
         for (index, sum) in survey.sums.iter().enumerate() {
             survey.sums_by_target.entry(sum.target.range()).or_default().push(index);
         }
+        survey.stored = survey.stores.iter().map(|(_, target)| target.extent()).collect();
+        survey.tested = survey.tests.iter().map(|(_, place)| place.range()).collect();
+        survey.prepare_sides();
         survey
     }
 
@@ -166,17 +183,6 @@ impl<'p> Survey<'p> {
 
     pub fn sums_into(&self, place: &Place) -> impl Iterator<Item = &Sum<'p>> {
         self.sums_by_target.get(&place.range()).into_iter().flatten().map(|&index| &self.sums[index])
-    }
-
-    fn is_read_before(&self, at: usize, dataset: usize) -> bool {
-        self.ops().take(at).any(|(_, op)| match op {
-            Op::File(op) => match op.action {
-                FileAction::Open(OpenMode::InputOutput) => self.program.files[op.file].dataset == Some(dataset),
-                FileAction::SortUsing(file) => self.program.files[file].dataset == Some(dataset),
-                _ => false,
-            },
-            _ => false,
-        })
     }
 
     fn record_of(&self, place: &Place) -> usize {
@@ -213,7 +219,7 @@ impl<'p> Survey<'p> {
 
     /// The input files that are read from start to end.
     pub fn streams(&self) -> Vec<usize> {
-        let read: Vec<_> = (0..self.program.code.len()).filter_map(|at| self.reads(at)).collect();
+        let read: FxHashSet<_> = (0..self.program.code.len()).filter_map(|at| self.reads(at)).collect();
         let is_file = |dataset: usize| matches!(self.program.datasets[dataset].channel, Channel::File(_));
         self.inputs().into_iter().filter(|dataset| read.contains(dataset) && is_file(*dataset)).collect()
     }
@@ -247,38 +253,66 @@ impl<'p> Survey<'p> {
         self.origins.borrow_mut().entry(place.range()).or_insert_with(given).clone()
     }
 
-    /// The instructions that can change a place.
+    /// The instructions that can change a place, in no order.
     pub fn stores(&self, place: &Place) -> impl Iterator<Item = usize> {
-        let all = self.stores.get(&self.record_of(place)).into_iter().flatten();
-        all.filter(|(_, target)| overlap(&target.extent(), &place.extent())).map(|(at, _)| *at)
+        let all = self.stored.overlapping(place.extent()).map(|index| self.stores[index]);
+        all.filter(|(_, target)| self.record_of(target) == self.record_of(place)).map(|(at, _)| at)
     }
 
-    /// The conditions that read a place.
+    /// The conditions that read a place, in no order.
     pub fn tests(&self, place: &Place) -> impl Iterator<Item = Fork<'p>> {
-        let all = self.tests.get(&self.record_of(place)).into_iter().flatten();
-        all.filter(|(_, tested)| overlap(&tested.range(), &place.range())).map(|(fork, _)| *fork)
+        let all = self.tested.overlapping(place.range()).map(|index| self.tests[index]);
+        all.filter(|(_, tested)| self.record_of(tested) == self.record_of(place)).map(|(fork, _)| self.forks[fork])
+    }
+
+    /// The first of the places that statements copy to this one, or work it out from.
+    fn feeders(&self, place: &Place) -> Vec<&'p Place> {
+        let read = |at| self.op(at).operands().into_iter().flat_map(Value::places);
+        let feeds = |&at: &usize| match self.op(at) {
+            Op::Move { source, target } => {
+                target.format != Format::Group && source.place().is_none_or(|each| each.format != Format::Group)
+            }
+            Op::Call { .. } => false,
+            _ => true,
+        };
+        let find = || {
+            let (mut stores, mut seen) = (Region::from_iter(self.stores(place).filter(feeds)), FxHashSet::default());
+            stores.sort_unstable();
+            let adds_one = |&at: &usize| read(at).filter(|feeder| seen.insert(feeder.range())).count() > 0;
+            stores.into_iter().filter(adds_one).take(MAX_FEEDERS).collect()
+        };
+        let mut feeding = self.feeding.borrow_mut();
+        feeding
+            .entry((self.record_of(place), place.extent()))
+            .or_insert_with(find)
+            .iter()
+            .flat_map(|&at| read(at))
+            .collect()
+    }
+
+    /// The input bytes in some places, then in those that feed them, and so on.
+    fn origins_behind(&self, mut places: Vec<&'p Place>) -> impl Iterator<Item = Origin> {
+        let mut seen = FxHashSet::default();
+        let each = (0..MAX_FEEDERS).map_while(move |next| {
+            if next == 1 {
+                seen.extend(places.iter().map(|place| place.range()));
+            }
+            if next > 0 && places.len() < MAX_FEEDERS {
+                let feeders = self.feeders(places[next - 1]);
+                places.extend(feeders.into_iter().filter(|feeder| seen.insert(feeder.range())));
+            }
+            places.get(next).map(|place| self.origins(place))
+        });
+        each.flatten()
+    }
+
+    pub fn has_source(&self, places: Vec<&'p Place>) -> bool {
+        self.origins_behind(places).next().is_some()
     }
 
     /// The input bytes from which some places are copied or worked out.
-    pub fn sources(&self, mut places: Vec<&'p Place>) -> Vec<Origin> {
-        let (mut sources, mut next) = (Vec::new(), 0);
-        while let Some(&place) = places.get(next).filter(|_| next < MAX_FEEDERS) {
-            sources.extend(self.origins(place));
-            let feeds = |op: &&Op| match op {
-                Op::Move { source, target } => {
-                    target.format != Format::Group && source.place().is_none_or(|each| each.format != Format::Group)
-                }
-                Op::Call { .. } => false,
-                _ => true,
-            };
-            let ops = self.stores(place).map(|at| self.op(at)).filter(feeds);
-            for feeder in ops.flat_map(Op::operands).flat_map(Value::places) {
-                if places.len() < MAX_FEEDERS && places.iter().all(|known| known.range() != feeder.range()) {
-                    places.push(feeder);
-                }
-            }
-            next += 1;
-        }
+    pub fn sources(&self, places: Vec<&'p Place>) -> Vec<Origin> {
+        let mut sources: Vec<_> = self.origins_behind(places).collect();
         sources.sort_by_key(|each| (each.dataset, each.range.start, each.range.end));
         sources.dedup();
         sources
@@ -312,69 +346,13 @@ impl<'p> Survey<'p> {
         self.stores(sum).filter(|&at| self.sum_at(at).is_none()).collect()
     }
 
-    fn is_return(&self, at: usize) -> bool {
+    pub(super) fn is_return(&self, at: usize) -> bool {
         matches!(self.op(at), Op::Leave(paragraph) if !self.performers[*paragraph].is_empty())
     }
 
-    /// What can run on one side of a fork before its procedure returns, or a loop comes round to the next record.
-    fn onward(&self, fork: &Fork, side: usize) -> FxHashSet<usize> {
-        let mut seen = FxHashSet::default();
-        let mut open = vec![(fork.next[side], false)];
-        while let Some((at, has_looped)) = open.pop() {
-            let stops = self.is_return(at) || has_looped && self.reads(at).is_some();
-            if at != fork.at && seen.insert((at, has_looped)) && !stops {
-                open.extend(self.op(at).successors(at).into_iter().map(|next| (next, has_looped || next < at)));
-            }
-        }
-        seen.into_iter().map(|(at, _)| at).collect()
-    }
-
-    /// What runs on only one side of a fork, with all that it performs.
-    pub fn sides(&self, fork: &Fork) -> [Region; 2] {
-        self.own_sides(fork).map(|side| self.with_performed(side))
-    }
-
-    /// The same without what it performs, which for one of many WHENs is most of the program. They are in no order.
-    pub fn own_sides(&self, fork: &Fork) -> [Region; 2] {
-        let onward = [0, 1].map(|side| self.onward(fork, side));
-        [0, 1].map(|side| onward[side].difference(&onward[1 - side]).copied().collect())
-    }
-
-    /// Whether an instruction writes a record, or performs one that does.
-    pub fn leads_to_write(&self, at: usize) -> bool {
-        let Op::Perform(procedure) = self.op(at) else { return self.writes(at).is_some() };
-        let writes = || self.with_performed(vec![at]).into_iter().any(|at| self.writes(at).is_some());
-        *self.writing.borrow_mut().entry(*procedure).or_insert_with(writes)
-    }
-
-    pub fn with_performed(&self, mut region: Region) -> Region {
-        let (mut entered, mut next) = (FxHashSet::default(), 0);
-        while let Some(&at) = region.get(next) {
-            if let Op::Perform(procedure @ Procedure { start, last }) = self.op(at)
-                && entered.insert(procedure)
-            {
-                region.extend(*start..self.program.paragraphs[*last].code.end);
-            }
-            next += 1;
-        }
-        // It is mostly long ascending runs, which this sort only merges.
-        region.sort();
-        region.dedup();
-        region
-    }
-
-    /// A region, and what the flags that it sets make other conditions choose.
-    pub fn with_consequences(&self, region: &[usize]) -> Region {
-        let mut all = region.to_vec();
-        let mut followed = FxHashSet::default();
-        for (flag, value) in self.flags(region) {
-            for fork in self.tests(flag).filter(|fork| !fork.is_loop()) {
-                if let Some(side) = fork.side_given(flag, value).filter(|&side| followed.insert((fork.at, side))) {
-                    all.append(&mut self.sides(&fork)[side]);
-                }
-            }
-        }
-        all
+    /// The instructions that write a record, or perform one that does.
+    pub fn writing(&self) -> &Marked {
+        self.writing.get_or_init(|| self.leading_to(|at| self.writes(at).is_some()))
     }
 
     /// All that can run from an instruction on while some flags stand, up to the instructions that `stops` picks.

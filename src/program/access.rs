@@ -9,34 +9,41 @@ use crate::syntax::ast::InspectRule;
 impl Value {
     /// This value and all those inside it, but not subscripts.
     pub fn parts(&self) -> Vec<&Self> {
-        let inner: Vec<&Self> = match self {
-            Self::Function(call) => call.arguments.iter().collect(),
-            Self::Binary(left, _, right) => vec![left, right],
-            Self::Altered(inner, _) => vec![inner],
-            _ => Vec::new(),
-        };
-        std::iter::once(self).chain(inner.into_iter().flat_map(Self::parts)).collect()
+        let mut parts = Vec::new();
+        self.visit_parts(&mut |part| parts.push(part));
+        parts
+    }
+
+    fn visit_parts<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        visit(self);
+        match self {
+            Self::Function(call) => call.arguments.iter().for_each(|argument| argument.visit_parts(visit)),
+            Self::Binary(left, _, right) => [left, right].into_iter().for_each(|side| side.visit_parts(visit)),
+            Self::Altered(inner, _) => inner.visit_parts(visit),
+            _ => {}
+        }
     }
 
     /// The places whose contents make up the value.
     pub fn places(&self) -> Vec<&Place> {
-        self.parts().into_iter().filter_map(Self::place).collect()
+        let mut places = Vec::new();
+        self.visit_parts(&mut |part| places.extend(part.place()));
+        places
     }
 
     /// Those places, and the ones that decide where they lie.
     pub fn all_places(&self) -> Vec<&Place> {
-        let each = self.parts().into_iter().flat_map(|part| match part {
-            Self::Place(place) => [vec![place], place.selectors()].concat(),
-            Self::Length(place) | Self::Address(place) => place.selectors(),
-            Self::Function(call) => call
-                .slice
-                .iter()
-                .flat_map(|slice| slice.length.iter().chain([&slice.start]))
-                .flat_map(Self::all_places)
-                .collect(),
-            _ => Vec::new(),
+        let mut places = Vec::new();
+        self.visit_parts(&mut |part| match part {
+            Self::Place(place) => places.extend([place].into_iter().chain(place.selectors())),
+            Self::Length(place) | Self::Address(place) => places.extend(place.selectors()),
+            Self::Function(call) => {
+                let bounds = call.slice.iter().flat_map(|slice| slice.length.iter().chain([&slice.start]));
+                places.extend(bounds.flat_map(Self::all_places));
+            }
+            _ => {}
         });
-        each.collect()
+        places
     }
 }
 

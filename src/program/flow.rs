@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::cics::is_journal;
 use super::ir::{FileAction, Op, Place, Value};
 use super::{Dataset, Function, Program};
-use crate::data::{Decimal, Field, Format, ItemId, Layout, NumberFormat};
+use crate::data::{Decimal, Field, Format, ItemId, Layout, NumberFormat, RangeIndex};
 use crate::scenario::{Channel, DEFAULT_CLOCK};
 use crate::syntax::ast::Operator;
 
@@ -40,12 +40,40 @@ struct Edge {
     is_exact: bool,
 }
 
+/// In the order of their data sets.
+#[derive(Debug, Default)]
+struct Copies {
+    all: Vec<Copy>,
+    by_storage: RangeIndex,
+}
+
+impl Copies {
+    /// All that the edges make of the records of some data sets.
+    fn spread(program: &Program, is_wanted: fn(&Dataset) -> bool, edges: &[Edge]) -> Self {
+        let by_source: RangeIndex = edges.iter().map(|edge| edge.from.clone()).collect();
+        // A data set between two steps gets its layout from both.
+        let datasets =
+            (0..program.datasets.len()).filter(|&it| is_wanted(&program.datasets[it]) || program.job.is_some());
+        let all: Vec<_> = datasets.flat_map(|dataset| spread(program, dataset, edges, &by_source)).collect();
+        Self { by_storage: all.iter().map(|copy| copy.storage.clone()).collect(), all }
+    }
+
+    fn parts_in(&self, place: &Place) -> impl Iterator<Item = Copy> {
+        self.by_storage.in_order(place.range()).into_iter().filter_map(|at| self.all[at].part(&place.range()))
+    }
+
+    fn of(&self, dataset: usize) -> impl Iterator<Item = &Copy> {
+        let later = &self.all[self.all.partition_point(|copy| copy.origin.dataset < dataset)..];
+        later.iter().take_while(move |copy| copy.origin.dataset == dataset)
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Flow {
     /// Where the bytes of input records go.
-    downstream: Vec<Copy>,
+    downstream: Copies,
     /// Where the bytes of output records come from.
-    upstream: Vec<Copy>,
+    upstream: Copies,
     edges: Vec<Edge>,
 }
 
@@ -56,26 +84,14 @@ impl Flow {
         edges.dedup();
         let reversed: Vec<_> =
             edges.iter().map(|edge| Edge { from: edge.to.clone(), to: edge.from.clone(), ..*edge }).collect();
-        let (mut downstream, mut upstream) = (Vec::new(), Vec::new());
-        for (index, dataset) in program.datasets.iter().enumerate() {
-            let whole = |storage: Range<usize>| Copy {
-                origin: Origin { dataset: index, range: 0..storage.len() },
-                storage,
-                is_exact: true,
-            };
-            let areas: Vec<_> = program.areas(index).into_iter().map(|place| whole(place.range())).collect();
-            // A data set between two steps gets its layout from both.
-            let is_passed = program.job.is_some();
-            downstream.extend(spread(areas.iter().filter(|_| dataset.is_input || is_passed), &edges));
-            upstream.extend(spread(areas.iter().filter(|_| dataset.is_output || is_passed), &reversed));
-        }
+        let downstream = Copies::spread(program, |dataset| dataset.is_input, &edges);
+        let upstream = Copies::spread(program, |dataset| dataset.is_output, &reversed);
         Self { downstream, upstream, edges }
     }
 
     /// The bytes of input records that a place can hold a copy of.
     pub fn origins(&self, place: &Place) -> Vec<Origin> {
-        let mut origins: Vec<_> =
-            self.downstream.iter().filter_map(|copy| Some(copy.part(&place.range())?.origin)).collect();
+        let mut origins: Vec<_> = self.downstream.parts_in(place).map(|part| part.origin).collect();
         origins.sort_by_key(|origin| (origin.dataset, origin.range.start, origin.range.end));
         origins.dedup();
         origins
@@ -83,7 +99,7 @@ impl Flow {
 
     /// Those that it can hold whole and unchanged.
     pub(super) fn exact_origins(&self, place: &Place) -> Vec<Origin> {
-        let parts = self.downstream.iter().filter(|copy| copy.is_exact).filter_map(|copy| copy.part(&place.range()));
+        let parts = self.downstream.parts_in(place).filter(|part| part.is_exact);
         parts.map(|part| part.origin).filter(|origin| origin.range.len() == place.length).collect()
     }
 
@@ -112,12 +128,14 @@ impl Copy {
     }
 }
 
-fn spread<'a>(seeds: impl Iterator<Item = &'a Copy>, edges: &[Edge]) -> Vec<Copy> {
-    let mut copies: Vec<Copy> = seeds.cloned().collect();
+fn spread(program: &Program, dataset: usize, edges: &[Edge], by_source: &RangeIndex) -> Vec<Copy> {
+    let whole =
+        |area: Place| Copy { storage: area.range(), origin: Origin { dataset, range: 0..area.length }, is_exact: true };
+    let mut copies: Vec<_> = program.areas(dataset).into_iter().map(whole).collect();
     let mut seen: FxHashSet<Copy> = copies.iter().cloned().collect();
     let mut next = 0;
     while next < copies.len() && copies.len() < MAX_COPIES_PER_DATASET {
-        for edge in edges {
+        for edge in by_source.in_order(copies[next].storage.clone()).into_iter().map(|at| &edges[at]) {
             let Some(part) = copies[next].part(&edge.from) else { continue };
             let start = edge.to.start + part.storage.start - edge.from.start;
             let storage = if edge.is_exact { start..start + part.storage.len() } else { edge.to.clone() };
@@ -273,32 +291,34 @@ impl Program {
 
 /// Gives each data set its effective layout: its own records, with the structure of the groups that they are copied to or from.
 pub(super) fn infer_layouts(program: &mut Program) {
+    let groups = groups(program, &|_| true);
     for index in 0..program.datasets.len() {
         let channel = &program.datasets[index].channel;
         let is_of_cics = program.cics.iter().flat_map(|cics| &cics.resources).any(|each| each.channel() == *channel);
         if !is_of_cics && !matches!(channel, Channel::Clock | Channel::Stdout | Channel::Table(_)) {
-            program.datasets[index].layout = effective_layout(program, index);
+            program.datasets[index].layout = effective_layout(program, index, &groups);
         }
     }
 }
 
-/// The groups that hold some bytes of a data set's records.
-pub(super) fn views(
-    program: &Program,
-    dataset: usize,
-    is_wanted: &dyn Fn(ItemId) -> bool,
-) -> Vec<(Range<usize>, ItemId)> {
-    let Program { tree, flow, .. } = program;
-    let copies =
-        flow.downstream.iter().chain(&flow.upstream).filter(|copy| copy.origin.dataset == dataset && copy.is_exact);
-    // A group describes bytes of the record if a copy starts where the group does, and fills it or holds all of those bytes.
-    let mut views: Vec<(Range<usize>, ItemId)> = Vec::new();
-    let mut by_address: Vec<_> =
+/// The groups that can describe a record, by their addresses.
+pub(super) fn groups(program: &Program, is_wanted: &dyn Fn(ItemId) -> bool) -> Vec<ItemId> {
+    let tree = &program.tree;
+    let mut groups: Vec<_> =
         (0..tree.items.len()).filter(|&id| !tree[id].children.is_empty() && is_wanted(id)).collect();
     // The records of a job's SORT describe only the fields that it reads.
-    by_address.retain(|&id| program.job.is_none() || !program.sources.file(tree[id].entry.span).is_stand_in);
-    by_address.retain(|&id| tree.field_count(id) <= MAX_FIELDS_OF_VIEW);
-    by_address.sort_by_key(|&id| program.addresses[id]);
+    groups.retain(|&id| program.job.is_none() || !program.sources.file(tree[id].entry.span).is_stand_in);
+    groups.retain(|&id| tree.field_count(id) <= MAX_FIELDS_OF_VIEW);
+    groups.sort_by_key(|&id| program.addresses[id]);
+    groups
+}
+
+/// Those of the [`groups`] that hold some bytes of a data set's records.
+pub(super) fn views(program: &Program, dataset: usize, by_address: &[ItemId]) -> Vec<(Range<usize>, ItemId)> {
+    let Program { tree, flow, .. } = program;
+    let copies = flow.downstream.of(dataset).chain(flow.upstream.of(dataset)).filter(|copy| copy.is_exact);
+    // A group describes bytes of the record if a copy starts where the group does, and fills it or holds all of those bytes.
+    let mut views: Vec<(Range<usize>, ItemId)> = Vec::new();
     for copy in copies {
         let later = &by_address[by_address.partition_point(|&id| program.addresses[id] < copy.storage.start)..];
         let here = later.iter().copied().take_while(|&id| program.addresses[id] == copy.storage.start);
@@ -316,29 +336,34 @@ pub(super) fn views(
     views
 }
 
-fn effective_layout(program: &Program, dataset: usize) -> Layout {
-    let (tree, views) = (&program.tree, views(program, dataset, &|_| true));
+fn effective_layout(program: &Program, dataset: usize, groups: &[ItemId]) -> Layout {
+    let (tree, mut views) = (&program.tree, views(program, dataset, groups));
     let mut records: Vec<_> = program.files_of(dataset).into_iter().flat_map(|file| file.records.clone()).collect();
     let is_file = !records.is_empty();
     let areas = program.areas(dataset);
     records.extend(areas.iter().filter(|_| !is_file).map(|area| area.item));
+    let is_record: FxHashSet<_> = records.iter().collect();
+    views.retain(|(_, view)| !is_record.contains(&tree[*view].root));
+    views.sort_by_key(|(range, _)| range.start);
     let described = |id: ItemId, offset: usize| -> Vec<Layout> {
-        let is_own_record = records.contains(&id);
+        let later = &views[views.partition_point(|(range, _)| range.start < offset)..];
+        let here = later.iter().take_while(|(range, _)| range.start == offset);
         // A field that is copied to the start of a longer group does not have that group's structure.
         let fits = |(range, view): &&(Range<usize>, ItemId)| {
             let is_filled = range.len() == tree[id].length && tree[*view].length == range.len();
-            let covers = if is_own_record { range.len() <= tree[id].length } else { is_filled };
-            range.start == offset && covers && !records.contains(&tree[*view].root)
+            if is_record.contains(&id) { range.len() <= tree[id].length } else { is_filled }
         };
         let plain = |item: ItemId| Layout::of_item(tree, item, offset, &|_, _| Vec::new());
-        let mut fitting: Vec<_> =
-            views.iter().filter(fits).map(|(range, view)| plain(*view).within(0..range.end)).collect();
+        let mut fitting: Vec<_> = here.filter(fits).map(|(range, view)| plain(*view).within(0..range.end)).collect();
         if !fitting.is_empty() {
             // What the FD says stands, unless a view only adds detail to it.
             let own = plain(id);
             fitting.retain(|view| view.refines(&own));
         }
-        fitting.iter().filter(|view| !fitting.iter().any(|other| other.refines(view))).cloned().collect()
+        // Only a view with more fields can refine another.
+        let counted: Vec<_> = fitting.iter().map(|view| (view.all_fields().len(), view)).collect();
+        let is_refined = |count, view| counted.iter().any(|&(more, other)| more > count && other.refines(view));
+        counted.iter().filter(|&&(count, view)| !is_refined(count, view)).map(|&(_, view)| view.clone()).collect()
     };
     let alternatives = records.iter().flat_map(|&record| match described(record, 0) {
         views if views.is_empty() => vec![Layout::of_item(tree, record, 0, &described)],

@@ -316,12 +316,16 @@ impl Place {
 
     /// Whether it always stands for the same bytes of its record.
     pub fn is_fixed(&self) -> bool {
-        self.dynamic.as_ref().is_none_or(|dynamic| {
-            dynamic.subscripts.is_empty()
-                && dynamic.slice.is_none()
-                && dynamic.tables_before.is_empty()
-                && dynamic.tables_inside.is_empty()
-        })
+        self.dynamic.as_deref().is_none_or(Dynamic::is_fixed)
+    }
+}
+
+impl Dynamic {
+    pub(super) fn is_fixed(&self) -> bool {
+        self.subscripts.is_empty()
+            && self.slice.is_none()
+            && self.tables_before.is_empty()
+            && self.tables_inside.is_empty()
     }
 }
 

@@ -1,6 +1,7 @@
 //! Resolves the names of one program to places and values.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::ir::{Alteration, Call, Dynamic, Place, Procedure, Subscript, Value, VariableTable};
 use super::{FileId, Function, Program};
@@ -19,20 +20,24 @@ pub struct Symbol {
 
 #[derive(Debug, Clone, Default)]
 pub struct Scope {
-    names: FxHashMap<String, Vec<Symbol>>,
+    /// The program's own symbols come first, in the order of the source.
+    names: FxHashMap<String, SmallVec<[Symbol; 1]>>,
     pub files: FxHashMap<String, FileId>,
     /// The name of the file that each record, and each LINAGE-COUNTER, belongs to.
     pub record_files: FxHashMap<ItemId, String>,
     /// The indexes of each table.
     pub indexes: FxHashMap<ItemId, Vec<ItemId>>,
+    /// Ascending.
     pub linkage: Vec<ItemId>,
     pub characters: Vec<(String, u8)>,
     /// LOW-VALUE and HIGH-VALUE, where the program's own alphabet moves them.
     pub extremes: Option<[u8; 2]>,
     /// In the order in which they are tried.
     pub handlers: Vec<Handler>,
-    /// The tables that have DEPENDING ON.
+    /// The tables that have DEPENDING ON, ascending.
     variable_tables: Vec<ItemId>,
+    /// The items before this one are those of other programs.
+    first_own: ItemId,
 }
 
 /// A USE AFTER ERROR section.
@@ -54,13 +59,14 @@ pub fn unknown(name: &Name, what: &str) -> Diagnostic {
 impl Scope {
     /// Makes the names in these records known. They hide those of a containing program.
     pub fn declare(&mut self, program: &Program, roots: &[ItemId], first_own: ItemId) {
+        self.first_own = first_own;
         let tree = &program.tree;
         for id in roots.iter().flat_map(|&root| (root..tree.items.len()).take_while(move |&id| tree[id].root == root)) {
             let item = &tree[id];
             let conditions = item.conditions.iter().enumerate().map(|(index, each)| (&each.name, Some(index)));
             for (name, condition) in item.entry.name.iter().map(|name| (name, None)).chain(conditions) {
                 let known = self.names.entry(name.clone()).or_default();
-                let own_count = known.iter().take_while(|symbol| symbol.item >= first_own).count();
+                let own_count = known.partition_point(|symbol| symbol.item >= first_own);
                 known.insert(own_count, Symbol { item: id, condition });
             }
             self.variable_tables
@@ -69,12 +75,14 @@ impl Scope {
     }
 
     /// What a contained program sees of this one.
-    pub fn globals(&self, program: &Program) -> Self {
-        let mut inner = self.clone();
-        let is_global = |symbol: &Symbol| program.tree[program.tree[symbol.item].root].entry.is_global;
-        inner.names.values_mut().for_each(|symbols| symbols.retain(is_global));
-        inner.handlers.retain(|handler| handler.is_global);
-        inner
+    pub fn globals(mut self, program: &Program) -> Self {
+        self.names.retain(|_, symbols| {
+            symbols.retain(|symbol| program.tree[program.tree[symbol.item].root].entry.is_global);
+            !symbols.is_empty()
+        });
+        self.names.shrink_to_fit();
+        self.handlers.retain(|handler| handler.is_global);
+        self
     }
 
     pub fn literal(&self, literal: &Literal) -> Literal {
@@ -94,11 +102,12 @@ impl Scope {
                 _ => false,
             }
         };
-        self.names
-            .get(&name.word)
-            .and_then(|symbols| symbols.iter().find(is_meant))
-            .copied()
-            .ok_or_else(|| unknown(name, "defined"))
+        // An item comes after the groups that qualify it.
+        let groups = name.qualifiers.iter().filter(|&group| !self.files.contains_key(group));
+        let least = groups.filter_map(|group| Some(self.names.get(group)?.first()?.item)).max().unwrap_or(0);
+        let symbols = self.names.get(&name.word).map_or(&[][..], |symbols| symbols);
+        let later = &symbols[symbols.partition_point(|symbol| (self.first_own..least).contains(&symbol.item))..];
+        later.iter().find(is_meant).copied().ok_or_else(|| unknown(name, "defined"))
     }
 
     pub fn file(&self, name: &Name) -> Resolved<FileId> {
@@ -130,7 +139,8 @@ impl Scope {
             dynamic: None,
         };
         let record = tree[item.root].redefined.unwrap_or(item.root);
-        let mut dynamic = Dynamic { linkage: self.linkage.contains(&record).then_some(record), ..Dynamic::default() };
+        let mut dynamic =
+            Dynamic { linkage: self.linkage.binary_search(&record).is_ok().then_some(record), ..Dynamic::default() };
         for (&table, subscript) in tables.iter().zip(&identifier.subscripts) {
             let (index, stride, max) = (self.value(program, subscript)?, tree[table].length, tree[table].occurrences());
             match index.constant_number().map(|number| number.to_integer() as usize) {
@@ -138,9 +148,9 @@ impl Scope {
                 _ => dynamic.subscripts.push(Subscript { index, stride, max, counter: self.counter(program, table)? }),
             }
         }
-        for &table in
-            self.variable_tables.iter().filter(|&&table| tree[table].root == item.root && !tables.contains(&table))
-        {
+        let later = &self.variable_tables[self.variable_tables.partition_point(|&table| table < item.root)..];
+        let in_record = later.iter().take_while(|&&table| tree[table].root == item.root);
+        for &table in in_record.filter(|table| !tables.contains(table)) {
             let is_inside = tree.lineage(table).any(|ancestor| ancestor == id);
             let is_before = table < id && tree[table].offset + tree[table].length <= item.offset;
             if (is_inside || is_before) && !self.is_counter(program, table, id) {
@@ -151,10 +161,7 @@ impl Scope {
         if let Some(slice) = &identifier.slice {
             dynamic.slice = narrow(&mut place, self.slice(program, slice)?, dynamic.tables_inside.is_empty());
         }
-        place.dynamic = Some(Box::new(dynamic));
-        if place.is_fixed() && !self.linkage.contains(&record) {
-            place.dynamic = None;
-        }
+        place.dynamic = (!dynamic.is_fixed() || dynamic.linkage.is_some()).then(|| Box::new(dynamic));
         Ok(place)
     }
 

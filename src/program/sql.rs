@@ -17,6 +17,8 @@ pub(super) const MESSAGE_ROUTINE: (&str, &str) = ("DSNTIAR", include_str!("dsnti
 
 #[derive(Debug, Default)]
 pub struct Sql {
+    /// The blocks that declare each cursor, by `DECLARE NAME`, and each `WHENEVER CONDITION`.
+    pub(super) declarations: rustc_hash::FxHashMap<String, Vec<usize>>,
     /// While the program is lowered. The database has it afterwards.
     pub(super) schema: Schema,
     /// Absent when the program runs no SQL.
@@ -100,6 +102,15 @@ impl Sql {
     }
 }
 
+/// The key of a block in [`Sql::declarations`].
+fn declared(mut reader: Reader) -> Option<String> {
+    if !reader.take("DECLARE") {
+        return reader.take_any(&["WHENEVER SQLERROR", "WHENEVER NOT FOUND", "WHENEVER SQLWARNING"]).map(String::from);
+    }
+    let name = reader.name().ok()?;
+    (!reader.sees("TABLE")).then(|| format!("DECLARE {name}"))
+}
+
 impl Program {
     /// Finds the blocks. DECLARE TABLE counts where the schema has no such table.
     pub(super) fn prepare_sql(&mut self, schema: &Schema) -> Result<()> {
@@ -117,6 +128,9 @@ impl Program {
                 if Reader::new(&sql).sees("DECLARE") {
                     let defined = self.sql.schema.define(&mut Reader::new(&sql));
                     defined.map_err(|error| self.sources.refuse(&[diagnose(tokens[start].span, &error)]))?;
+                }
+                if let Some(declared) = declared(Reader::new(&sql)) {
+                    self.sql.declarations.entry(declared).or_default().push(self.sql.blocks.len());
                 }
                 let (is_statement, at, arguments, jumps) = Default::default();
                 self.sql.blocks.push(Block {

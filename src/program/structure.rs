@@ -1,6 +1,7 @@
 //! The branch tree: paragraphs, statements, decisions and conditions, and where probes can watch them.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::syntax::Span;
 use crate::syntax::ast::{Exception, Expr, Identifier, Logic, Test, Tokens};
@@ -80,7 +81,7 @@ pub struct DecisionOutcome {
 #[derive(Debug)]
 pub struct Condition {
     pub decision: DecisionId,
-    pub test: Test,
+    pub test: Arc<Test>,
 }
 
 /// A place in the source at which a probe can report, without changing what the program does.

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use rustc_hash::FxHashMap;
+
 use super::source::{Diagnostic, Sources, Span};
 use super::words::{self, TextWord};
 use super::{ReadOptions, SourceFormat, bms, cics, lines};
@@ -10,6 +12,7 @@ const MAX_COPY_DEPTH: usize = 50;
 const MAX_COPIES: usize = 5_000;
 /// Of those that COPY and REPLACE add. A line counts as one too.
 const MAX_WORDS: usize = 2_000_000;
+const MAX_BYTES: usize = 64 << 20;
 const COPY_EXTENSIONS: [&str; 9] = ["", "cpy", "copy", "cpb", "inc", "dcl", "lib", "cbl", "cob"];
 
 /// The text words of a file, with every COPY expanded and every REPLACE applied. It fails only at a limit.
@@ -26,7 +29,8 @@ pub fn expand(
     let words = apply_replace_statements(words, &mut growth, errors);
     let Some(span) = growth.passed_limit_at else { return Ok(words) };
     let message = format!(
-        "COPY and REPLACE go past the limit of {MAX_COPY_DEPTH} levels, {MAX_COPIES} copies or {MAX_WORDS} words"
+        "COPY and REPLACE go past the limit of {MAX_COPY_DEPTH} levels, {MAX_COPIES} copies, {MAX_WORDS} words or {} MB",
+        MAX_BYTES >> 20
     );
     Err(Diagnostic::new(span, message, "check the nested COPY statements"))
 }
@@ -36,12 +40,13 @@ pub fn expand(
 struct Growth {
     copies: usize,
     words: usize,
+    bytes: usize,
     passed_limit_at: Option<Span>,
 }
 
 impl Growth {
     fn is_past_limit(&mut self, depth: usize, span: Span) -> bool {
-        if depth > MAX_COPY_DEPTH || self.copies > MAX_COPIES || self.words > MAX_WORDS {
+        if depth > MAX_COPY_DEPTH || self.copies > MAX_COPIES || self.words > MAX_WORDS || self.bytes > MAX_BYTES {
             self.passed_limit_at.get_or_insert(span);
         }
         self.passed_limit_at.is_some()
@@ -67,7 +72,13 @@ impl Expander<'_> {
         let source = &mut self.sources.files[file];
         source.format = self.format.or_else(|| lines::detect(source, encoding)).unwrap_or(inherited);
         let words = words::split(&lines::code_lines(source, file, encoding, self.errors), self.errors);
-        self.growth.words += if self.open_files.is_empty() { 0 } else { words.len() + source.lines().count() };
+        if !self.open_files.is_empty() {
+            self.growth.words += words.len() + source.lines().count();
+            self.growth.bytes += source.lines().map(str::len).sum::<usize>();
+        }
+        if !words.iter().any(|word| word.is("COPY") || word.is("INCLUDE")) {
+            return words;
+        }
         self.open_files.push(file);
         let mut expanded = Vec::with_capacity(words.len());
         let mut in_pseudo_text = false;
@@ -260,18 +271,30 @@ fn replace(words: Vec<TextWord>, rules: &[Rule], growth: &mut Growth) -> Vec<Tex
     if rules.is_empty() {
         return words;
     }
+    // The rules that can match at each first word; under `None`, those that can match at any.
+    let mut by_first: FxHashMap<_, Vec<_>> = FxHashMap::default();
+    for (index, rule) in rules.iter().enumerate() {
+        let first = if let Rule::Words { old, .. } = rule { Some(old[0].text.to_ascii_uppercase()) } else { None };
+        by_first.entry(first).or_default().push(index);
+    }
     let mut replaced = Vec::with_capacity(words.len());
-    let mut rest = words.as_slice();
-    while let Some(word) = rest.first() {
-        let applied = rules.iter().find_map(|rule| rule.apply(rest));
-        let (taken, mut new) = applied.unwrap_or_else(|| (1, vec![word.clone()]));
+    let mut words = words.into_iter();
+    while let Some(&TextWord { ref text, span, spaced, after_comma }) = words.as_slice().first() {
+        let first_match =
+            |first| by_first.get(&first)?.iter().find_map(|&at| Some((at, rules[at].apply(words.as_slice())?)));
+        let matches = [Some(text.to_ascii_uppercase()), None].into_iter().filter_map(first_match);
+        let Some((_, (taken, mut new))) = matches.min_by_key(|(at, _)| *at) else {
+            replaced.extend(words.next());
+            continue;
+        };
         growth.words += new.len().saturating_sub(taken);
-        if growth.is_past_limit(0, word.span) {
+        growth.bytes += new.iter().map(|word| word.text.len()).sum::<usize>();
+        if growth.is_past_limit(0, span) {
             return Vec::new();
         }
-        (new[0].spaced, new[0].after_comma) = (word.spaced, word.after_comma);
-        replaced.extend(new.into_iter().map(|new| TextWord { span: word.span, ..new }));
-        rest = &rest[taken..];
+        (new[0].spaced, new[0].after_comma) = (spaced, after_comma);
+        replaced.extend(new.into_iter().map(|new| TextWord { span, ..new }));
+        words.nth(taken - 1);
     }
     replaced
 }

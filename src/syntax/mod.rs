@@ -72,7 +72,7 @@ pub fn generated(text: &str, span: Span, encoding: Encoding) -> Vec<Token> {
     let file = sources.add(Path::new(""), text, encoding, true);
     sources.files[file].format = SourceFormat::Free;
     let words = words::split(&lines::code_lines(&sources.files[file], file, encoding, errors), errors);
-    let tokens = token::tokenize(&words, encoding, errors).into_iter();
+    let tokens = token::tokenize(words, encoding, errors).into_iter();
     tokens.map(|token| Token { span, is_generated: true, ..token }).collect()
 }
 
@@ -98,7 +98,7 @@ fn read<T>(path: &Path, options: &ReadOptions, sources: &mut Sources, parse: Par
             is_past_limit.set(true);
             sources.refuse(&[limit])
         })?;
-        let tokens = token::tokenize(&words, options.encoding, &mut errors);
+        let tokens = token::tokenize(words, options.encoding, &mut errors);
         // A missing copybook or an open literal would only be followed by errors that it caused.
         let tree = errors.is_empty().then(|| parse(&tokens, &mut errors));
         tree.filter(|_| errors.is_empty())

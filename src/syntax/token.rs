@@ -44,18 +44,20 @@ pub fn join(tokens: &[Token]) -> String {
     line
 }
 
-pub fn tokenize(words: &[TextWord], encoding: Encoding, errors: &mut Vec<Diagnostic>) -> Vec<Token> {
+pub fn tokenize(mut words: Vec<TextWord>, encoding: Encoding, errors: &mut Vec<Diagnostic>) -> Vec<Token> {
     let mut tokens: Vec<Token> = Vec::with_capacity(words.len());
     let mut decimal_point = '.';
     let mut in_exec = false;
-    for chunk in words.chunk_by(|last, next| !next.spaced && !last.is_literal() && !next.is_literal()) {
+    for chunk in words.chunk_by_mut(|last, next| !next.spaced && !last.is_literal() && !next.is_literal()) {
         let TextWord { span, spaced, mut after_comma, .. } = chunk[0];
-        let mut text: String = chunk.iter().map(|word| word.text.as_str()).collect();
-        if text.contains(char::REPLACEMENT_CHARACTER) {
+        let is_literal = chunk[0].is_literal();
+        let mut text = std::mem::take(&mut chunk[0].text);
+        text.extend(chunk[1..].iter().map(|word| word.text.as_str()));
+        if !text.is_ascii() && text.contains(char::REPLACEMENT_CHARACTER) {
             let hint = "name the encoding of the source, such as --encoding shift_jis or --encoding cp037";
             errors.push(Diagnostic::new(span, "these bytes are not valid in the source encoding", hint));
         }
-        if chunk[0].is_literal() {
+        if is_literal {
             match literal(&text, encoding) {
                 Some(kind) => tokens.push(Token { kind, text, span, spaced, after_comma, is_generated: false }),
                 None => {
@@ -86,12 +88,13 @@ pub fn tokenize(words: &[TextWord], encoding: Encoding, errors: &mut Vec<Diagnos
         while at < text.len() {
             let after_operand = text[..at].ends_with(|last| is_word_character(last) || last == ')');
             let (kind, length) = next_token(&text[at..], decimal_point, after_operand);
-            let piece = &text[at..at + length];
-            let is_separator = !in_exec && matches!(piece, "," | ";");
+            let is_separator = !in_exec && matches!(&text[at..at + length], "," | ";");
             if !is_separator {
                 let spaced = if at == 0 { spaced } else { !in_exec && text[..at].ends_with([',', ';']) };
                 let span = Span { column: span.column + at as u32, ..span };
-                tokens.push(Token { kind, text: piece.to_owned(), span, spaced, after_comma, is_generated: false });
+                let text =
+                    if length == text.len() { std::mem::take(&mut text) } else { text[at..at + length].to_owned() };
+                tokens.push(Token { kind, text, span, spaced, after_comma, is_generated: false });
             }
             after_comma = is_separator;
             at += length;

@@ -3,6 +3,9 @@
 use super::lines::CodeLine;
 use super::source::{Diagnostic, Span};
 
+/// A little more than most source has.
+const WORDS_PER_LINE: usize = 6;
+
 #[derive(Debug, Clone)]
 pub struct TextWord {
     /// As written. A literal keeps its prefix and its quotes.
@@ -28,7 +31,7 @@ impl TextWord {
 }
 
 pub fn split(lines: &[CodeLine], errors: &mut Vec<Diagnostic>) -> Vec<TextWord> {
-    let mut splitter = Splitter::default();
+    let mut splitter = Splitter { words: Vec::with_capacity(lines.len() * WORDS_PER_LINE), ..Splitter::default() };
     for (index, line) in lines.iter().enumerate() {
         let continued = lines.get(index + 1).is_some_and(|next| next.continues_last);
         splitter.read(line, continued);
@@ -70,21 +73,28 @@ impl Splitter {
         } else {
             self.end_word();
         }
-        let skipped = line.text.len() - text.len();
-        let mut characters = text.char_indices().enumerate();
-        while let Some((column, (at, character))) = characters.next() {
-            let rest = &text[at + character.len_utf8()..];
-            let ends_here = rest.is_empty() || rest.starts_with([' ', '\u{3000}']) || rest.starts_with("==");
-            let span = Span { column: line.start.column + (skipped + column) as u32, ..line.start };
+        let mut column = line.start.column + (line.text.len() - text.len()) as u32;
+        while let Some(character) = text.chars().next() {
+            // Blanks, and the characters that mean nothing by themselves, are taken many at a time.
+            let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-' && !self.in_exec;
+            let run = match character {
+                ' ' => text.bytes().take_while(|&byte| byte == b' ').count(),
+                '=' if self.open_quote.is_none() && text.starts_with("==") => 2,
+                _ => text.bytes().take_while(|&byte| is_plain(byte)).count(),
+            };
+            let (piece, rest) = text.split_at(run.max(character.len_utf8()));
+            let ends_here = || rest.is_empty() || rest.starts_with([' ', '\u{3000}']) || rest.starts_with("==");
+            let span = Span { column, ..line.start };
+            (text, column) = (rest, column + run.max(1) as u32);
             if let Some(quote) = self.open_quote {
-                self.extend(character);
+                self.extend(piece);
                 self.open_quote = (character != quote).then_some(quote);
                 continue;
             }
             match character {
                 '*' if rest.starts_with('>') => break,
                 '-' if self.in_exec && rest.starts_with('-') => break,
-                _ if character.is_whitespace() || matches!(character, ',' | ';') && ends_here && !self.in_exec => {
+                _ if character.is_whitespace() || matches!(character, ',' | ';') && ends_here() && !self.in_exec => {
                     self.end_word();
                     self.after_comma |= !character.is_whitespace();
                     spaced = true;
@@ -95,22 +105,18 @@ impl Splitter {
                     let doubled = last.is_some_and(|word| word.text.ends_with(character));
                     let prefixed = last.is_some_and(|word| ["X", "N", "NX", "NC", "G", "Z"].iter().any(|p| word.is(p)));
                     if doubled || prefixed {
-                        self.extend(character);
+                        self.extend(piece);
                     } else {
-                        self.begin(character.into(), span, true);
+                        self.begin(piece, span, true);
                     }
                     self.open_quote = Some(character);
                     self.in_word = false;
                 }
-                '=' if rest.starts_with('=') => {
-                    characters.next();
-                    self.begin("==".into(), span, spaced);
-                }
-                '(' | ')' | ':' => self.begin(character.into(), span, spaced),
-                '.' if ends_here && !(continued && rest.trim().is_empty()) => self.begin(character.into(), span, true),
-                _ if self.in_word => self.extend(character),
+                _ if matches!(piece, "==" | "(" | ")" | ":") => self.begin(piece, span, spaced),
+                '.' if ends_here() && !(continued && rest.trim().is_empty()) => self.begin(piece, span, true),
+                _ if self.in_word => self.extend(piece),
                 _ => {
-                    self.begin(character.into(), span, spaced);
+                    self.begin(piece, span, spaced);
                     self.in_word = true;
                 }
             }
@@ -118,14 +124,19 @@ impl Splitter {
         }
     }
 
-    fn begin(&mut self, text: String, span: Span, spaced: bool) {
+    fn begin(&mut self, text: &str, span: Span, spaced: bool) {
         self.end_word();
-        self.words.push(TextWord { text, span, spaced, after_comma: std::mem::take(&mut self.after_comma) });
+        self.words.push(TextWord {
+            text: text.into(),
+            span,
+            spaced,
+            after_comma: std::mem::take(&mut self.after_comma),
+        });
     }
 
-    fn extend(&mut self, character: char) {
+    fn extend(&mut self, text: &str) {
         if let Some(word) = self.words.last_mut() {
-            word.text.push(character);
+            word.text.push_str(text);
         }
     }
 

@@ -1,7 +1,10 @@
 //! The limits of `docs/limits.md`, and DDL as people save it.
 
+use cobol_verify::data::RangeIndex;
 use cobol_verify::encoding::Encoding;
 use cobol_verify::sql::Schema;
+use rand::{Rng, SeedableRng};
+use serde_json::{Value, json};
 
 use crate::project::{Project, Ran};
 
@@ -39,6 +42,8 @@ fn copies_that_run_away_are_refused() {
         chain(50, "copy NEXT.", field),
         chain(40, twice, field),
         chain(40, twice, "copy ABSENT."),
+        chain(40, twice, &format!("*> {}\n", "-".repeat(4_000_000))),
+        chain(1, &format!("copy NEXT replacing ==W== by =={}==.", "X".repeat(1_000_000)), &"W\n".repeat(5000)),
         chain(3, &format!("copy NEXT replacing ==W== by =={}==.", "W\n".repeat(2000)), "W"),
     ] {
         analyze(&project).ends(2).says("past the limit of 50 levels");
@@ -64,6 +69,46 @@ fn a_table_of_millions_is_never_spelled_out() {
     analyze(&with_storage(table, "move R to T\naccept T\ninitialize T")).ends(0).says("limit of 10000000 fields");
     let hollow = "01 T. 05 A occurs 100000000.\n10 B occurs 100000000. 15 C pic x occurs 0.";
     analyze(&with_storage(hollow, "move R to T\ninitialize T")).ends(0);
+}
+
+fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).map(|at| line(at) + "\n").collect()
+}
+
+fn analysis(project: &Project) -> Value {
+    project.run(&["analyze", "--json", "--cobol-src", "src/p.cbl"]).ends(0).report
+}
+
+#[test]
+fn a_path_counts_the_many_whens_before_it() {
+    let whens = lines(60, |at| format!("when '{at}' display {at}"));
+    let found = analysis(&with_storage("", &format!("if R > ' ' evaluate R\n{whens}end-evaluate end-if")));
+    let path = |when: usize| &found["decisions"][1 + when]["outcomes"][0]["paths"][0];
+    assert_eq!(path(50).as_array().unwrap().len(), 52);
+    let steps = ["`IF R > ' '` is true", "the 51 WHENs before the next are false", "`WHEN '51'` is true"];
+    assert_eq!(*path(51), json!(steps));
+}
+
+#[test]
+fn checks_are_found_when_too_many_leave_by_go_to_to_follow_each_to_its_end() {
+    let checks = lines(1000, |at| format!("if R({}:1) not numeric\ndisplay 'bad {at}' go to E end-if", at + 1));
+    let found = analysis(&program("01 R pic x(1000).", "", &format!(".\nopen input F\nread F\n{checks}.\nE.")));
+    assert_eq!(found["hina"]["category"], "validation");
+}
+
+#[test]
+fn the_index_of_ranges_finds_what_a_scan_finds() {
+    let mut random = rand_pcg::Pcg32::seed_from_u64(1);
+    let mut any_range = || {
+        let (start, longest) = (random.random_range(0..100), random.random_range(1..60));
+        start..start + random.random_range(0..longest)
+    };
+    for count in 0..200 {
+        let ranges: Vec<_> = (0..count).map(|_| any_range()).collect();
+        let (index, wanted) = (RangeIndex::from_iter(ranges.clone()), any_range());
+        let scanned = (0..count).filter(|&at| ranges[at].start < wanted.end && wanted.start < ranges[at].end);
+        assert_eq!(index.in_order(wanted.clone()).to_vec(), Vec::from_iter(scanned));
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Editing: one record in, one reshaped record out.
 
 use super::matching::files_behind;
-use crate::data::{Decimal, Format};
+use crate::data::{Decimal, Format, RangeIndex};
 use crate::hina::catalogue::Category;
 use crate::hina::checklist::Checklist;
 use crate::hina::classify::Candidate;
@@ -29,7 +29,7 @@ fn copy_out(survey: &Survey) -> Option<(usize, usize)> {
 
 /// Whether a decision does no more than choose the records that are written.
 pub fn is_filter(survey: &Survey, fork: &Fork) -> bool {
-    let [a, b] = survey.own_sides(fork).map(|side| side.iter().any(|&at| survey.leads_to_write(at)));
+    let [a, b] = survey.own_sides(fork).each_ref().map(|side| survey.writing().is_in(side));
     a != b
 }
 
@@ -119,16 +119,14 @@ pub fn require(survey: &Survey, list: &mut Checklist) {
     spared.extend(delimited.iter().filter(|each| each.field.dataset == dataset).map(|each| each.field.range.clone()));
     // Text that another layout reads as a number would stop being one.
     let fields = described.layout.all_fields();
-    let (numbers, all) = (
-        fields.iter().filter(|field| field.format.number().is_some()),
-        Origin { dataset, range: 0..described.max_length() },
-    );
-    let mut parts = Part::all_in(program, &all);
+    let index: RangeIndex = fields.iter().map(|field| field.range()).collect();
+    let mut parts = Part::all_in(program, &Origin { dataset, range: 0..described.max_length() });
     parts.retain(|part| {
-        let is_ambiguous = numbers
-            .clone()
-            .any(|field| field.overlaps(&part.range) && (field.range() != part.range || field.format != part.format));
-        let is_named = fields.iter().any(|field| field.range() == part.range && !field.is_filler());
+        let here = || index.overlapping(part.range.clone()).map(|at| fields[at]);
+        let is_ambiguous = here().any(|field| {
+            field.format.number().is_some() && (field.range() != part.range || field.format != part.format)
+        });
+        let is_named = here().any(|field| field.range() == part.range && !field.is_filler());
         is_named && !is_ambiguous && !spared.iter().any(|each| overlap(each, &part.range))
     });
     type Extreme = fn(&Part) -> Option<KeyValue>;

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use super::matching::{Matching, compared, files_behind};
 use super::overflow::{self, Change};
+use crate::data::RangeIndex;
 use crate::hina::catalogue::Category;
 use crate::hina::checklist::Checklist;
 use crate::hina::classify::Candidate;
 use crate::hina::draft::{Draft, probe};
 use crate::hina::key::{Key, KeyValue, Rank};
+use crate::hina::sides::Consequences;
 use crate::hina::survey::{Sum, Survey, is_equality, overlap, relation};
 use crate::hina::trace::{Event, Trace};
 use crate::scenario::Scenario;
@@ -39,6 +43,9 @@ pub struct Breaks {
 impl Breaks {
     pub fn find(survey: &Survey) -> Self {
         let (mut found, streams) = (Self::default(), survey.streams());
+        let sums: Vec<_> = survey.sums.iter().filter(|sum| sum.target.is_fixed()).collect();
+        let summed: RangeIndex = sums.iter().map(|sum| sum.target.range()).collect();
+        let consequences = Consequences::new(survey);
         for fork in &survey.forks {
             for (check, side) in fork.checks() {
                 let Some(places) = compared(check).filter(|[a, b]| !overlap(&a.range(), &b.range())) else { continue };
@@ -54,17 +61,19 @@ impl Breaks {
                     relation(check).is_some_and(|relation| relation.holds(std::cmp::Ordering::Equal));
                 let changed = if holds_when_equal { 1 - side } else { side };
                 let sides = survey.sides(fork);
-                let (on_change, on_repeat) = (survey.with_consequences(&sides[changed]), &sides[1 - changed]);
-                // A loop over a group is followed by its total, and the next group starts before the loop.
-                let restarts = |sum: &&Sum| match fork.is_loop() {
-                    true => {
-                        on_repeat.contains(&sum.at)
-                            && survey.resets(sum.target).iter().any(|at| !on_repeat.contains(at))
-                    }
-                    false => survey.resets(sum.target).iter().any(|at| on_change.contains(at)),
+                let (on_change, on_repeat) =
+                    (consequences.with(&sides[changed]).unwrap_or_default(), &sides[1 - changed]);
+                let totals = if fork.is_loop() {
+                    // A loop over a group is followed by its total, and the next group starts before the loop.
+                    let is_inside = |at: &usize| on_repeat.binary_search(at).is_ok();
+                    let inside = sums.iter().filter(|sum| is_inside(&sum.at));
+                    inside.filter(|sum| !survey.resets(sum.target).iter().all(is_inside)).map(|sum| sum.at).collect()
+                } else {
+                    let resets = on_change.iter().filter(|&&at| survey.sum_at(at).is_none());
+                    let reset = resets.flat_map(|&at| survey.op(at).targets(survey.program));
+                    let reset: FxHashSet<_> = reset.map(|target| target.extent()).collect();
+                    Vec::from_iter(reset.into_iter().flat_map(|bytes| summed.overlapping(bytes)).map(|at| sums[at].at))
                 };
-                let totals: Vec<_> =
-                    survey.sums.iter().filter(|sum| sum.target.is_fixed()).filter(restarts).map(|sum| sum.at).collect();
                 let writes = |region: &[usize]| region.iter().any(|&at| survey.is_output(at));
                 let is_quiet = !writes(on_repeat) && survey.flags(on_repeat).is_empty();
                 let ends_group = fork.is_loop() && changed == 0
@@ -85,8 +94,13 @@ impl Breaks {
         self.levels.iter().map(|level| level.at).collect()
     }
 
+    pub fn is_repeat(&self, at: usize) -> bool {
+        self.repeats.binary_search_by_key(&at, |level| level.at).is_ok()
+    }
+
     fn totals<'s, 'p>(&self, survey: &'s Survey<'p>) -> Vec<&'s Sum<'p>> {
-        survey.sums.iter().filter(|sum| self.levels.iter().any(|level| level.totals.contains(&sum.at))).collect()
+        let totals: FxHashSet<_> = self.levels.iter().flat_map(|level| &level.totals).collect();
+        survey.sums.iter().filter(|sum| totals.contains(&sum.at)).collect()
     }
 
     /// A guess is all that a repeated key allows.

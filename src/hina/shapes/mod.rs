@@ -14,6 +14,8 @@ mod splitting;
 mod table;
 mod validation;
 
+use rustc_hash::FxHashSet;
+
 use super::catalogue::Category;
 use super::checklist::Checklist;
 use super::classify::{Candidate, Classification};
@@ -39,18 +41,13 @@ impl<'p> Shapes<'p> {
     pub fn find(survey: &Survey<'p>) -> Self {
         let (matching, breaks) = (matching::Matching::find(survey), key_break::Breaks::find(survey));
         let tables = table::find(survey);
-        let structural = [
-            matching.instructions(),
-            breaks.instructions(),
-            tables.iter().flat_map(|each| each.searches.clone()).collect(),
-        ]
-        .concat();
-        let is_choice = |fork: &Fork<'p>| {
-            !fork.is_loop() && !structural.contains(&fork.at) && !survey.sources(fork.places()).is_empty()
-        };
+        let searches = tables.iter().flat_map(|each| each.searches.clone());
+        let structural: FxHashSet<_> = searches.chain(matching.instructions()).chain(breaks.instructions()).collect();
+        let is_choice =
+            |fork: &Fork<'p>| !fork.is_loop() && !structural.contains(&fork.at) && survey.has_source(fork.places());
         let mut choices: Vec<_> = survey.forks.iter().copied().filter(is_choice).collect();
         let checks = validation::Checks::find(survey, &choices, &breaks);
-        choices.retain(|fork| !checks.includes(fork.at) && !breaks.repeats.iter().any(|each| each.at == fork.at));
+        choices.retain(|fork| !checks.includes(fork.at) && !breaks.is_repeat(fork.at));
         Self { matching, breaks, split: splitting::find(survey), checks, tables, choices }
     }
 

@@ -2,10 +2,15 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
+use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
+use crate::data::Decimal;
 use crate::hina::catalogue::Category;
 use crate::hina::checklist::Checklist;
 use crate::hina::classify::Candidate;
+use crate::hina::sides::Consequences;
 use crate::hina::survey::{Fork, Region, Survey, relation};
 use crate::hina::trace::Event;
 use crate::program::Function;
@@ -22,95 +27,125 @@ pub struct Split {
 
 pub fn find(survey: &Survey) -> Option<Split> {
     let dataset = *survey.streams().first()?;
+    let (stored, selecting) = Default::default();
+    let mut finder = Finder { survey, consequences: Consequences::new(survey), stored, selecting };
     survey.forks.iter().find_map(|fork| {
         fork.checks().into_iter().find_map(|(check, side)| {
-            let (counter, size, full) = limit(survey, check, side).or_else(|| remainder(survey, check, side))?;
-            let counts = counts(survey, counter);
-            let is_split = size > 1 && !counts.is_empty() && changes_output(survey, fork, full, counter);
-            is_split.then_some(Split { at: fork.at, size, dataset, counts })
+            let (counter, size, full) = finder.limit(check, side).or_else(|| finder.remainder(check, side))?;
+            let counts = || {
+                let ones =
+                    survey.sums_into(counter).filter(|sum| sum.addend.constant_number() == Some(&Decimal::from(1)));
+                ones.map(|sum| sum.at)
+            };
+            let is_split = size > 1 && counts().next().is_some() && finder.changes_output(fork, full, counter);
+            is_split.then(|| Split { at: fork.at, size, dataset, counts: counts().collect() })
         })
     })
 }
 
-fn counts(survey: &Survey, counter: &Place) -> Region {
-    let is_one = |value: &Value| value.constant_number().is_some_and(|number| number.to_f64() == 1.0);
-    survey.sums_into(counter).filter(|sum| is_one(sum.addend)).map(|sum| sum.at).collect()
+/// A counter, the records that a test of it allows, and the side on which they are reached.
+type Limit<'p> = (&'p Place, usize, usize);
+/// A dividend and its divisor.
+type Division<'p> = (&'p Value, &'p Value);
+
+/// Many conditions test the same item, so the answers are kept by its bytes.
+struct Finder<'s, 'p> {
+    survey: &'s Survey<'p>,
+    consequences: Consequences<'s, 'p>,
+    stored: FxHashMap<Range<usize>, (Option<i64>, Option<Division<'p>>)>,
+    selecting: FxHashMap<Range<usize>, bool>,
 }
 
-/// A counter that is compared with a constant, the records that this allows, and the side on which they are reached.
-fn limit<'p>(survey: &Survey<'p>, check: &'p Check, side: usize) -> Option<(&'p Place, usize, usize)> {
-    let (counter, limit, relation) = match survey.fixed_number(check.right()?) {
-        Some(limit) => (check.left.place()?, limit, relation(check)?),
-        None => (check.right()?.place()?, survey.fixed_number(&check.left)?, relation(check)?.mirrored()),
-    };
-    let (relation, full) =
-        if relation.holds(Ordering::Less) { (relation.negated(), 1 - side) } else { (relation, side) };
-    let start = survey.stores(counter).filter_map(|at| match survey.op(at) {
-        Op::Move { source, .. } => Some(source.constant_number()?.to_integer()),
-        Op::Initialize { .. } => Some(0),
-        _ => None,
-    });
-    // The last store in the source is the one between two batches; an earlier one may only start the run.
-    let size = limit
-        .to_integer()
-        .saturating_add(i64::from(relation == Relation::Greater))
-        .saturating_sub(start.last().unwrap_or(1));
-    Some((counter, usize::try_from(size).ok()?, full))
+impl<'p> Finder<'_, 'p> {
+    /// The last number that is stored in an item, and the first division whose remainder is.
+    fn stored(&mut self, place: &Place) -> (Option<i64>, Option<Division<'p>>) {
+        let number = |op: &Op| match op {
+            Op::Move { source, .. } => Some(source.constant_number()?.to_integer()),
+            Op::Initialize { .. } => Some(0),
+            _ => None,
+        };
+        *self.stored.entry(place.extent()).or_insert_with(|| {
+            let stores: BTreeSet<_> = self.survey.stores(place).collect();
+            let ops = || stores.iter().map(|&at| self.survey.op(at));
+            (ops().rev().find_map(number), ops().find_map(division))
+        })
+    }
+
+    /// For a counter that is compared with a constant.
+    fn limit(&mut self, check: &'p Check, side: usize) -> Option<Limit<'p>> {
+        let (counter, limit, relation) = match self.survey.fixed_number(check.right()?) {
+            Some(limit) => (check.left.place()?, limit, relation(check)?),
+            None => (check.right()?.place()?, self.survey.fixed_number(&check.left)?, relation(check)?.mirrored()),
+        };
+        let (relation, full) =
+            if relation.holds(Ordering::Less) { (relation.negated(), 1 - side) } else { (relation, side) };
+        // The last store in the source is the one between two batches; an earlier one may only start the run.
+        let start = self.stored(counter).0.unwrap_or(1);
+        let size = limit.to_integer().saturating_add(i64::from(relation == Relation::Greater)).saturating_sub(start);
+        Some((counter, usize::try_from(size).ok()?, full))
+    }
+
+    /// For a test that the remainder of a counter has some value.
+    fn remainder(&mut self, check: &'p Check, side: usize) -> Option<Limit<'p>> {
+        let full = match relation(check)? {
+            Relation::Equal => side,
+            _ => 1 - side,
+        };
+        let (counter, size) = modulo(&check.left).or_else(|| self.stored(check.left.place()?).1)?;
+        Some((counter.place()?, usize::try_from(self.survey.fixed_number(size)?.to_integer()).ok()?, full))
+    }
+
+    /// A new page of the same file is no change of output.
+    fn changes_output(&mut self, fork: &Fork, full: usize, counter: &Place) -> bool {
+        let survey = self.survey;
+        let files = |region: &[usize]| region.iter().filter_map(|&at| survey.writes(at)).collect::<BTreeSet<_>>();
+        let routes = |sides: &[Region; 2]| {
+            let [a, b] = sides.each_ref().map(|side| files(side));
+            !a.is_empty() && !b.is_empty() && a.is_disjoint(&b)
+        };
+        let sides = survey.sides(fork);
+        let when_full = self.consequences.with(&sides[full]).unwrap_or_default();
+        let has = |wanted: fn(&FileAction) -> bool| {
+            when_full.iter().any(|&at| matches!(survey.op(at), Op::File(op) if wanted(&op.action)))
+        };
+        let reopens = has(|action| matches!(action, FileAction::Close { .. }))
+            && has(|action| matches!(action, FileAction::Open(OpenMode::Output | OpenMode::Extend)));
+        if fork.is_loop() {
+            let copies = sides[1].iter().any(|&at| survey.reads(at).is_some()) && !files(&sides[1]).is_empty();
+            return copies && (reopens || routes(&sides));
+        }
+        let selects_file = |place: &Place| {
+            let is_jump = |(_, op): (_, &Op)| matches!(op, Op::Select { value: Value::Place(each), .. } if each.range() == place.range());
+            let selects = || {
+                survey.tests(place).any(|fork| routes(&survey.sides(&fork)))
+                    || survey.ops().any(is_jump) && files(&(0..survey.program.code.len()).collect::<Region>()).len() > 1
+            };
+            place.range() != counter.range() && *self.selecting.entry(place.range()).or_insert_with(selects)
+        };
+        let goes_on = !when_full.iter().any(|&at| matches!(survey.op(at), Op::Stop | Op::Return { .. }));
+        let mut changed = when_full
+            .iter()
+            .filter(|&&at| !matches!(survey.op(at), Op::File(_)))
+            .flat_map(|&at| survey.op(at).targets(survey.program));
+        reopens || goes_on && (routes(&sides) || changed.any(selects_file))
+    }
 }
 
-/// The same for a test that the remainder of a counter has some value.
-fn remainder<'p>(survey: &Survey<'p>, check: &'p Check, side: usize) -> Option<(&'p Place, usize, usize)> {
-    let full = match relation(check)? {
-        Relation::Equal => side,
-        _ => 1 - side,
-    };
-    let modulo = |value: &'p Value| match value {
+fn modulo(value: &Value) -> Option<Division<'_>> {
+    match value {
         Value::Function(call) if call.function == Function::Mod => {
             Some((call.arguments.first()?, call.arguments.get(1)?))
         }
         _ => None,
-    };
-    let stored = |at| match survey.op(at) {
-        Op::Compute(arithmetic) => match &arithmetic.value {
-            Value::Binary(left, Operator::Divide, right) if arithmetic.remainder.is_some() => Some((&**left, &**right)),
-            value => modulo(value),
-        },
-        _ => None,
-    };
-    let (counter, size) = modulo(&check.left).or_else(|| survey.stores(check.left.place()?).find_map(stored))?;
-    Some((counter.place()?, usize::try_from(survey.fixed_number(size)?.to_integer()).ok()?, full))
+    }
 }
 
-/// A new page of the same file is no change of output.
-fn changes_output(survey: &Survey, fork: &Fork, full: usize, counter: &Place) -> bool {
-    let files = |region: &[usize]| region.iter().filter_map(|&at| survey.writes(at)).collect::<BTreeSet<_>>();
-    let routes = |sides: &[Region; 2]| {
-        let [a, b] = sides.each_ref().map(|side| files(side));
-        !a.is_empty() && !b.is_empty() && a.is_disjoint(&b)
-    };
-    let sides = survey.sides(fork);
-    let when_full = survey.with_consequences(&sides[full]);
-    let has = |wanted: fn(&FileAction) -> bool| {
-        when_full.iter().any(|&at| matches!(survey.op(at), Op::File(op) if wanted(&op.action)))
-    };
-    let reopens = has(|action| matches!(action, FileAction::Close { .. }))
-        && has(|action| matches!(action, FileAction::Open(OpenMode::Output | OpenMode::Extend)));
-    if fork.is_loop() {
-        let copies = sides[1].iter().any(|&at| survey.reads(at).is_some()) && !files(&sides[1]).is_empty();
-        return copies && (reopens || routes(&sides));
+fn division(op: &Op) -> Option<Division<'_>> {
+    let Op::Compute(arithmetic) = op else { return None };
+    match &arithmetic.value {
+        Value::Binary(left, Operator::Divide, right) if arithmetic.remainder.is_some() => Some((left, right)),
+        value => modulo(value),
     }
-    let selects_file = |place: &Place| {
-        let is_jump = |(_, op): (_, &Op)| matches!(op, Op::Select { value: Value::Place(each), .. } if each.range() == place.range());
-        place.range() != counter.range()
-            && (survey.tests(place).any(|fork| routes(&survey.sides(&fork)))
-                || survey.ops().any(is_jump) && files(&(0..survey.program.code.len()).collect::<Region>()).len() > 1)
-    };
-    let goes_on = !when_full.iter().any(|&at| matches!(survey.op(at), Op::Stop | Op::Return { .. }));
-    let mut changed = when_full
-        .iter()
-        .filter(|&&at| !matches!(survey.op(at), Op::File(_)))
-        .flat_map(|&at| survey.op(at).targets(survey.program));
-    reopens || goes_on && (routes(&sides) || changed.any(selects_file))
 }
 
 impl Split {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::matching::files_behind;
 use crate::hina::checklist::Checklist;
 use crate::hina::classify::Candidate;
@@ -39,6 +41,9 @@ pub struct Table {
 pub fn find(survey: &Survey) -> Vec<Table> {
     let program = survey.program;
     let mut tables: Vec<Table> = Vec::new();
+    let mut by_entry = FxHashMap::default();
+    let ends = program.decisions.iter().rev().filter(|each| each.kind == DecisionKind::Phrase(Exception::AtEnd));
+    let ends: FxHashMap<_, _> = ends.map(|each| (each.statement, each.outcomes.start)).collect();
     for fork in (0..program.code.len()).filter_map(|at| survey.fork(at)) {
         let is_search = survey.word(fork.at, 0) == "SEARCH";
         for (check, _) in fork.checks() {
@@ -48,31 +53,29 @@ pub fn find(survey: &Survey) -> Vec<Table> {
                     continue;
                 };
                 let ([subscript], None) = (&dynamic.subscripts[..], &dynamic.slice) else { continue };
-                let sources = survey.sources(wanted.places());
                 let is_stepped = subscript.index.place().is_some_and(|index| survey.sums_into(index).next().is_some());
                 let is_loop = is_equality(check)
                     && is_stepped
-                    && !sources.is_empty()
+                    && survey.has_source(wanted.places())
                     && wanted.places().iter().all(|each| each.is_fixed());
+                if !is_search && !is_loop {
+                    continue;
+                }
                 let loads: Vec<_> = survey.stores(key).filter(|&at| matches!(survey.op(at), Op::Move { source, target } if source.place().is_some() && !target.is_fixed())).collect();
                 // A table in a record is that record's data.
                 let is_in_record = loads.is_empty() && !survey.origins(key).is_empty();
-                if !is_search && (!is_loop || is_in_record) {
+                if !is_search && is_in_record {
                     continue;
                 }
                 let is_exact = is_equality(check) || fork.decision.kind == DecisionKind::Implicit;
                 let found = (check.id, operand, if is_exact { Relation::Equal } else { relation });
-                if let Some(known) = tables.iter_mut().find(|known| {
-                    program.tree[known.key.item].parent == program.tree[key.item].parent
-                        && known.stride == subscript.stride
-                }) {
+                let index = *by_entry.entry((program.tree[key.item].parent, subscript.stride)).or_insert(tables.len());
+                if let Some(known) = tables.get_mut(index) {
                     known.searches.push(fork.at);
                     known.checks.extend((known.key.address == key.address).then_some(found));
                     continue;
                 }
-                let is_end = |each: &&crate::program::Decision| {
-                    each.statement == fork.decision.statement && each.kind == DecisionKind::Phrase(Exception::AtEnd)
-                };
+                let sources = survey.sources(wanted.places());
                 let source = files_behind(survey, key)
                     .first()
                     .filter(|_| !loads.is_empty())
@@ -86,7 +89,7 @@ pub fn find(survey: &Survey) -> Vec<Table> {
                     wanted: sources.iter().flat_map(|origin| Part::all_in(program, origin)).collect(),
                     source,
                     loads,
-                    not_found: program.decisions.iter().find(is_end).map(|each| each.outcomes.start),
+                    not_found: ends.get(&fork.decision.statement).copied(),
                 });
             }
         }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::key_break::Breaks;
 use crate::data::{Format, trim_spaces};
 use crate::hina::catalogue::Category;
@@ -9,6 +11,7 @@ use crate::hina::checklist::Checklist;
 use crate::hina::classify::Candidate;
 use crate::hina::draft::{Corpus, Draft, Pick};
 use crate::hina::key::{Key, KeyValue, Part, Rank};
+use crate::hina::sides::Consequences;
 use crate::hina::survey::{Fork, Region, Survey, overlap};
 use crate::hina::trace::{Event, Trace};
 use crate::program::ir::{Check, Class, Op, Test, Value};
@@ -60,6 +63,10 @@ impl Checks {
     /// `choices` are the decisions on input values.
     pub fn find<'p>(survey: &Survey<'p>, choices: &[Fork<'p>], breaks: &Breaks) -> Self {
         let is_choice = |at: &usize| choices.binary_search_by_key(at, |fork| fork.at).is_ok();
+        let computes = |at| matches!(survey.op(at), Op::Compute(each) if each.value.constant().is_none() && survey.sum_at(at).is_none());
+        let (choosing, computing) = (survey.leading_to(|at| is_choice(&at)), survey.leading_to(computes));
+        // A flag that lets the record go on to more checks says that it passed.
+        let consequences = Consequences::without(survey, &choosing);
         let rule = |fork: &Fork<'p>| {
             // What the database answers has required items of its own.
             if fork
@@ -75,27 +82,21 @@ impl Checks {
             let tests_width = checks.iter().any(|(check, _)| tests_width(check));
             let sides = survey.own_sides(fork);
             let complains = |side: usize| {
-                let region =
-                    &survey.with_performed(Some(&sides[side]).filter(|own| !own.iter().any(is_choice))?.clone());
-                let computes = |&at: &usize| matches!(survey.op(at), Op::Compute(each) if each.value.constant().is_none() && survey.sum_at(at).is_none());
-                if region.iter().any(|at| is_choice(at) || computes(at)) {
+                if choosing.is_in(&sides[side]) || computing.is_in(&sides[side]) {
                     return None;
                 }
-                let consequences = survey.with_consequences(region);
-                // A flag that lets the record go on to more checks says that it passed.
-                if consequences.iter().any(is_choice) {
-                    return None;
-                }
-                let reports: Region = consequences.into_iter().filter(|&at| survey.is_output(at)).collect();
+                let region = survey.with_performed(&sides[side]);
                 let shows_text = |&at: &usize| matches!(survey.op(at), Op::Display { values, .. } if values.iter().any(|each| each.constant().is_some()));
-                let is_marked = !messages(survey, region).is_empty() || region.iter().any(shows_text);
+                let is_marked = !messages(survey, &region).is_empty() || region.iter().any(shows_text);
                 let is_class = outside_class == Some(side);
+                let mut reports = consequences.with(Some(&region).filter(|_| is_marked || is_class)?)?;
+                reports.retain(|&at| survey.is_output(at));
                 (is_marked && !reports.is_empty() || is_class && (is_marked || !reports.is_empty())).then(|| Rule {
                     at: fork.at,
                     side,
                     fails: fork.decision.outcomes.start + side,
                     fields: survey.sources(fork.places()),
-                    region: region.clone(),
+                    region,
                     reports,
                     tests_class: is_class || tests_width,
                     tests_width,
@@ -107,19 +108,22 @@ impl Checks {
             }
         };
         let all: Vec<_> = choices.iter().filter_map(rule).collect();
+        // For each output, the first and the last test that it reports.
+        let mut reported = FxHashMap::default();
+        for (report, at) in all.iter().flat_map(|rule| rule.reports.iter().map(|report| (report, rule.at))) {
+            reported.entry(report).or_insert([at; 2])[1] = at;
+        }
         // One range test alone is a filter; an error output is one that several tests share.
-        let is_shared = |rule: &Rule| {
-            all.iter().any(|other| other.at != rule.at && other.reports.iter().any(|at| rule.reports.contains(at)))
-        };
+        let is_shared =
+            |rule: &Rule| rule.reports.iter().any(|report| reported.get(report).is_some_and(|by| *by != [rule.at; 2]));
         let has_class = all.iter().any(|rule| rule.tests_class);
-        let is_repeat = |rule: &Rule| breaks.repeats.iter().any(|each| each.at == rule.at);
         let mut rules: Vec<_> = all
             .iter()
-            .filter(|rule| rule.tests_class || is_shared(rule) || has_class && is_repeat(rule))
+            .filter(|rule| rule.tests_class || is_shared(rule) || has_class && breaks.is_repeat(rule.at))
             .cloned()
             .collect();
         // A test of a flag that a routine has worked out is a check too, if it gives its own message in the same way.
-        let used: Vec<_> = rules.iter().flat_map(|rule| messages(survey, &rule.region)).collect();
+        let used: FxHashSet<_> = rules.iter().flat_map(|rule| messages(survey, &rule.region)).collect();
         let others = survey.forks.iter().filter(|fork| !used.is_empty() && !fork.is_loop() && !is_choice(&fork.at));
         let flagged =
             others.filter(|fork| fork.places().iter().all(|place| !used.contains(&place.address))).filter_map(rule);
@@ -127,11 +131,11 @@ impl Checks {
             |rule: &Rule| messages(survey, &rule.region).iter().any(|each| used.contains(each)) && is_shared(rule);
         rules.extend(flagged.filter(gives_message).collect::<Vec<_>>());
         rules.sort_by_key(|rule| rule.at);
-        let is_report = |at: &usize| rules.iter().any(|rule| rule.reports.contains(at));
+        let reports: FxHashSet<_> = rules.iter().flat_map(|rule| &rule.reports).collect();
         let copies_input = |at: &usize| {
             survey.writes(*at).is_some_and(|file| !survey.origins(&survey.program.files[file].area).is_empty())
         };
-        let accepts = (0..survey.program.code.len()).filter(|at| copies_input(at) && !is_report(at)).collect();
+        let accepts = (0..survey.program.code.len()).filter(|at| copies_input(at) && !reports.contains(at)).collect();
         Self { rules, accepts }
     }
 
@@ -140,7 +144,7 @@ impl Checks {
     }
 
     pub fn includes(&self, at: usize) -> bool {
-        self.rules.iter().any(|rule| rule.at == at)
+        self.rules.binary_search_by_key(&at, |rule| rule.at).is_ok()
     }
 
     pub fn tests_class(&self) -> bool {

@@ -119,7 +119,9 @@ impl Program {
             let is_bytes = tree.subtree(id).len() == 2 && tree[id + 1].length == 1 && tree[id + 1].occurrences() > 1;
             !is_bytes && !tree[tree[id].root].name().starts_with("DFH-") && tree[id].length > 0
         };
-        let all = self.dataset(&resource.channel()).map_or(Vec::new(), |index| flow::views(self, index, &is_described));
+        let all = self
+            .dataset(&resource.channel())
+            .map_or(Vec::new(), |index| flow::views(self, index, &flow::groups(self, &is_described)));
         let inside = all.into_iter().filter(|(range, _)| bytes.contains(&range.start));
         inside.map(|(range, id)| (range.start - bytes.start..range.end.min(bytes.end) - bytes.start, id)).collect()
     }

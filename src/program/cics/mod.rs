@@ -131,10 +131,10 @@ pub enum PartKind {
 impl Program {
     /// Each EXEC CICS, with its first instruction.
     pub fn cics_commands(&self) -> impl Iterator<Item = (usize, &Issued)> {
-        self.cics.iter().flat_map(|cics| &cics.commands).filter_map(|command| {
-            let is_it = |&at: &usize| self.statement_at(at).is_generated && self.statement_at(at).span == command.span;
-            Some(((0..self.code.len()).find(is_it)?, command))
-        })
+        let generated = (0..self.code.len()).rev().filter(|&at| self.statement_at(at).is_generated);
+        let first: rustc_hash::FxHashMap<_, _> = generated.map(|at| (self.statement_at(at).span, at)).collect();
+        let commands = self.cics.iter().flat_map(|cics| &cics.commands);
+        commands.filter_map(move |command| Some((*first.get(&command.span)?, command)))
     }
 }
 

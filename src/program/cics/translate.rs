@@ -162,15 +162,18 @@ fn edited(tokens: &[Token], mut edits: Vec<Edit>, options: &LoadOptions) -> Vec<
     }
     all.extend_from_slice(&tokens[done..]);
     // DFHRESP(NAME) stands for a number, also in a VALUE.
-    let mut at = 0;
-    while let Some([first, _, name, _]) = all.get(at..at + 4) {
-        if let Some(code) = conditions::code(&name.text).filter(|_| first.text == "DFHRESP") {
-            let number = Token { kind: syntax::Kind::Number, text: code.to_string(), ..first.clone() };
-            all.splice(at..at + 4, [number]);
-        }
-        at += 1;
+    let (mut numbered, mut rest) = (Vec::with_capacity(all.len()), all.into_iter());
+    while let Some(token) = rest.next() {
+        let name = rest.as_slice().get(..3).filter(|_| token.text == "DFHRESP").map(|three| &three[1].text);
+        numbered.push(match name.and_then(|name| conditions::code(name)) {
+            Some(code) => {
+                rest.nth(2);
+                Token { kind: syntax::Kind::Number, text: code.to_string(), ..token }
+            }
+            None => token,
+        });
     }
-    all
+    numbered
 }
 
 impl<'a> Translator<'a> {

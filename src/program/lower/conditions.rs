@@ -1,5 +1,7 @@
 //! Conditions and the decisions that they make.
 
+use std::sync::Arc;
+
 use super::Lowerer;
 use crate::program::ir::{self, Check, Class, Op, Test, Value};
 use crate::program::scope::{Resolved, unknown};
@@ -37,7 +39,7 @@ impl Lowerer<'_> {
     /// Emits a branch on a condition of the source.
     pub(super) fn branch(&mut self, kind: DecisionKind, condition: &ast::Condition) -> Resolved<Fork> {
         let checks = condition.logic.try_map(&mut |test| {
-            let test = self.test_with_ibm_precision(test).unwrap_or_else(|| test.clone());
+            let test = self.test_with_ibm_precision(test).map_or_else(|| test.clone(), Arc::new);
             self.checks(&test).map(|checks| (test, checks))
         })?;
         let word = match kind {
@@ -63,7 +65,7 @@ impl Lowerer<'_> {
             DecisionKind::Implicit,
             self.span(),
             about.into(),
-            &Logic::Simple((test, comparison(left, relation, right))),
+            &Logic::Simple((test.into(), comparison(left, relation, right))),
         )
     }
 
@@ -72,7 +74,7 @@ impl Lowerer<'_> {
         kind: DecisionKind,
         span: Span,
         text: String,
-        parts: &Logic<(ast::Test, Logic<Check>)>,
+        parts: &Logic<(Arc<ast::Test>, Logic<Check>)>,
     ) -> Resolved<Fork> {
         let decision = self.decision(kind, span, text, vec!["true".into(), "false".into()]);
         let program = &mut *self.program;

@@ -1,5 +1,10 @@
 //! Statements that move and compute.
 
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
 use super::Lowerer;
 use crate::data::{Format, ItemId, Rounding};
 use crate::program::Watch;
@@ -12,6 +17,9 @@ use crate::syntax::ast::{
 };
 
 const MAX_INITIALIZED_FIELDS: usize = 10_000_000;
+
+/// Bytes, and the runs of them that are stored.
+pub type InitialValue = (Arc<[u8]>, Vec<Range<usize>>);
 
 impl Lowerer<'_> {
     pub(super) fn data_verb(&mut self, statement: &Statement) -> Resolved<()> {
@@ -39,7 +47,8 @@ impl Lowerer<'_> {
                 let target = |(identifier, rounded): &(Identifier, bool)| {
                     Ok(receiving(self.numeric_place(identifier)?, *rounded, guarded))
                 };
-                let targets = targets.iter().map(target).collect::<Resolved<Vec<_>>>()?;
+                let mut targets = targets.iter().map(target).collect::<Resolved<Vec<_>>>()?;
+                targets.shrink_to_fit();
                 let rewritten = self.with_ibm_precision(value, decimals_wanted(&targets));
                 let head = &self.unit.tokens[statement.head.clone()];
                 let equals = head.iter().position(|token| matches!(token.text.as_str(), "=" | "EQUAL"));
@@ -137,13 +146,10 @@ impl Lowerer<'_> {
         let mut pending = vec![(self.place(source)?.item, self.place(target)?.item, true)];
         while let Some((from, to, is_top)) = pending.pop() {
             if is_top || !tree[from].children.is_empty() && !tree[to].children.is_empty() {
+                let twins = tree[to].children.iter().filter(takes_part).rev();
+                let twins: FxHashMap<_, _> = twins.map(|&twin| (tree[twin].name(), twin)).collect();
                 for &child in tree[from].children.iter().filter(takes_part).rev() {
-                    let twin = tree[to]
-                        .children
-                        .iter()
-                        .filter(takes_part)
-                        .find(|&&twin| tree[twin].name() == tree[child].name());
-                    pending.extend(twin.map(|&twin| (child, twin, false)));
+                    pending.extend(twins.get(tree[child].name()).map(|&twin| (child, twin, false)));
                 }
             } else if !numeric || tree[from].format.number().is_some() && tree[to].format.number().is_some() {
                 pairs.push((
@@ -155,7 +161,11 @@ impl Lowerer<'_> {
         Ok(pairs)
     }
 
-    fn initialize(&self, target: Place, with_filler: bool, replacing: &[(String, Expr)]) -> Resolved<Vec<Op>> {
+    fn initialize(&mut self, target: Place, with_filler: bool, replacing: &[(String, Expr)]) -> Resolved<Vec<Op>> {
+        let key = (target.format == Format::Group && replacing.is_empty()).then_some((target.item, with_filler));
+        if let Some((bytes, runs)) = key.and_then(|key| self.initial_values.get(&key)).cloned() {
+            return Ok(vec![Op::Initialize { target, bytes, runs }]);
+        }
         let mut parts = Vec::new();
         match target.format {
             Format::Group if self.program.tree.field_count(target.item) > MAX_INITIALIZED_FIELDS => {
@@ -166,7 +176,7 @@ impl Lowerer<'_> {
             Format::Group => self.initialized_parts(target.item, 0, with_filler, &mut parts),
             _ => parts.push((target.item, 0, target.length, &target.format)),
         }
-        let (mut bytes, mut runs, mut ops) = (vec![0; target.length], Vec::<std::ops::Range<usize>>::new(), Vec::new());
+        let (mut bytes, mut runs, mut ops) = (vec![0; target.length], Vec::<Range<usize>>::new(), Vec::new());
         for (item, offset, length, format) in parts {
             let replacement =
                 replacing.iter().find(|(category, _)| category == self.category(item)).map(|(_, value)| value);
@@ -193,7 +203,9 @@ impl Lowerer<'_> {
                 _ => runs.push(offset..offset + length),
             }
         }
-        ops.push(Op::Initialize { target, bytes: bytes.into(), runs });
+        let bytes: Arc<[u8]> = bytes.into();
+        self.initial_values.extend(key.map(|key| (key, (bytes.clone(), runs.clone()))));
+        ops.push(Op::Initialize { target, bytes, runs });
         Ok(ops)
     }
 
@@ -341,13 +353,15 @@ fn receiving(place: Place, rounded: bool, guarded: bool) -> Target {
 /// GnuCOBOL reads a lone operand again for each target, which shows when the operand is one of them.
 fn by_target(arithmetic: Arithmetic) -> Vec<Op> {
     let is_operand = |target: &Target| arithmetic.value.place().is_some_and(|place| place.item == target.place.item);
-    let is_reread = arithmetic.operator.is_some() && arithmetic.targets.iter().any(is_operand);
+    if arithmetic.operator.is_none() || !arithmetic.targets.iter().any(is_operand) {
+        return vec![Op::Compute(Box::new(arithmetic))];
+    }
     let part = |(index, targets): (usize, &[Target])| {
         // A divisor that only this makes zero is not the program's fault.
         let guarded = arithmetic.guarded || index > 0 && arithmetic.operator == Some(Operator::Divide);
         Op::Compute(Box::new(Arithmetic { targets: targets.to_vec(), guarded, ..arithmetic.clone() }))
     };
-    arithmetic.targets.chunks(if is_reread { 1 } else { usize::MAX }).enumerate().map(part).collect()
+    arithmetic.targets.chunks(1).enumerate().map(part).collect()
 }
 
 /// ROUNDED needs one more than is stored. Absent with a floating-point target.

@@ -15,6 +15,7 @@ use super::ir::{Instruction, Op, Place, Procedure, Value};
 use super::scope::{Handler, Resolved, Scope, unknown};
 use super::storage::Allocator;
 use super::{EntryPoint, OutcomeId, Paragraph, ParagraphId, ProbePoint, Program, Statement, StatementId, Watch};
+use crate::data::ItemId;
 use crate::syntax::ast::{self, Expr, Identifier, Name, Tokens, Verb};
 use crate::syntax::{Kind, Span, Unit};
 
@@ -27,10 +28,11 @@ pub fn lower(program: &mut Program, schema: &crate::sql::Schema) -> Result<()> {
     let mut allocator = Allocator::default();
     let mut errors = Vec::new();
     for (index, unit) in units.iter().enumerate() {
+        // What each program shows to those inside it.
         let mut scopes: Vec<Scope> = Vec::new();
         let has_alter = unit.tokens.iter().any(|token| token.text == "ALTER");
         for source in &unit.tree {
-            let outer = source.parent.map(|parent| scopes[parent].globals(program)).unwrap_or_default();
+            let outer = source.parent.map(|parent| scopes[parent].clone()).unwrap_or_default();
             let environments: Vec<_> =
                 std::iter::successors(Some(source), |inner| inner.parent.map(|parent| &unit.tree[parent]))
                     .map(|each| &each.environment)
@@ -60,9 +62,10 @@ pub fn lower(program: &mut Program, schema: &crate::sql::Schema) -> Result<()> {
                 paragraph_index: Default::default(),
                 sections: Vec::new(),
                 has_alter,
+                initial_values: Default::default(),
             };
             errors.extend(lowerer.procedure_division().err());
-            scopes.push(lowerer.scope);
+            scopes.push(lowerer.scope.globals(program));
         }
     }
     program.units = units;
@@ -95,6 +98,8 @@ struct Lowerer<'a> {
     /// The indexes of the paragraphs that are section headers.
     sections: Vec<usize>,
     has_alter: bool,
+    /// What a plain INITIALIZE stores in each group, without and with FILLER.
+    initial_values: rustc_hash::FxHashMap<(ItemId, bool), data::InitialValue>,
     statement: StatementId,
     guard: Option<OutcomeId>,
     decisions_in_paragraph: usize,
@@ -371,18 +376,17 @@ impl<'a> Lowerer<'a> {
 
     /// A paragraph or section, as numbers of paragraphs. One in the present section comes before others of its name.
     fn procedure(&self, name: &Name) -> Resolved<Procedure> {
-        let found = self.paragraph_index.get(name.word.as_str()).map_or(&[][..], Vec::as_slice);
-        let is_meant = |&&index: &&usize| match name.qualifiers.first() {
-            Some(wanted) => {
-                self.section_of(index).is_some_and(|section| self.source.paragraphs[section].name == *wanted)
-            }
-            None => {
-                found.len() == 1
-                    || self.section_of(index) == self.section_of(self.paragraph_id() - self.first_paragraph)
-            }
+        let named = |word: &str| self.paragraph_index.get(word).map_or(&[][..], Vec::as_slice);
+        let found = named(&name.word);
+        let within = |section: Option<usize>| {
+            let first = found.get(found.partition_point(|&index| Some(index) < section));
+            first.filter(|&&index| self.section_of(index) == section)
         };
-        let &index =
-            found.iter().find(is_meant).or(found.first()).ok_or_else(|| unknown(name, "a paragraph or section"))?;
+        let meant = match name.qualifiers.first() {
+            Some(wanted) => named(wanted).iter().find_map(|&section| within(Some(section))),
+            None => within(self.section_of(self.paragraph_id() - self.first_paragraph)),
+        };
+        let &index = meant.or(found.first()).ok_or_else(|| unknown(name, "a paragraph or section"))?;
         Ok(Procedure { start: self.first_paragraph + index, last: self.last_of(index) })
     }
 

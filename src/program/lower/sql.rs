@@ -28,9 +28,10 @@ impl Lowerer<'_> {
     pub(super) fn sql(&mut self, body: usize) -> Resolved<()> {
         let unit = self.program.modules[self.module].unit;
         let blocks = &mut self.program.sql.blocks;
-        let Some(index) = blocks.iter().position(|block| block.unit == unit && block.tokens.contains(&body)) else {
+        let index = blocks.partition_point(|block| (block.unit, block.tokens.end) <= (unit, body));
+        if !blocks.get(index).is_some_and(|block| block.unit == unit && block.tokens.contains(&body)) {
             return self.checked(Err(Reader::new(&[]).unexpected()));
-        };
+        }
         blocks[index].is_statement = true;
         let tokens = blocks[index].sql.clone();
         let reader = Reader::new(&tokens);
@@ -58,22 +59,16 @@ impl Lowerer<'_> {
         self.checked(Err(SqlError::unsupported(message)))
     }
 
-    /// The blocks of the same source file that come before one, the latest first.
-    fn blocks_before(&self, index: usize) -> impl Iterator<Item = (usize, Reader<'_>)> {
-        let blocks = &self.program.sql.blocks;
-        (0..index)
-            .rev()
-            .take_while(move |&at| blocks[at].unit == blocks[index].unit)
-            .map(|at| (at, Reader::new(&blocks[at].sql)))
+    /// The last block of the same source file that comes before this one and starts with these words.
+    fn declaration(&self, index: usize, words: &str) -> Option<(usize, Reader<'_>)> {
+        let (blocks, all) = (&self.program.sql.blocks, self.program.sql.declarations.get(words)?);
+        let &last = all[..all.partition_point(|&at| at < index)].last()?;
+        (blocks[last].unit == blocks[index].unit).then(|| (last, Reader::new(&blocks[last].sql)))
     }
 
     /// The cursor's number, whether it is held, and its query.
     fn cursor(&self, index: usize, name: &str, areas: &mut Areas) -> Resolved<(usize, bool, Plan, Vec<Host>)> {
-        let declares = |(_, reader): &(usize, Reader)| {
-            let mut reader = *reader;
-            reader.take("DECLARE") && reader.name() == Ok(name) && !reader.sees("TABLE")
-        };
-        let Some((number, mut reader)) = self.blocks_before(index).find(declares) else {
+        let Some((number, mut reader)) = self.declaration(index, &format!("DECLARE {name}")) else {
             return self.refuse(format!("cursor {name} is not declared before it"));
         };
         reader.at = 2;
@@ -250,7 +245,7 @@ impl Lowerer<'_> {
             self.program.checks.push(self.program.conditions.len());
             self.program
                 .conditions
-                .push(Condition { decision, test: ast::Test::Named(self.cobol_name("WHERE").into()) });
+                .push(Condition { decision, test: ast::Test::Named(self.cobol_name("WHERE").into()).into() });
         }
         let Sqlca { code, state, row_count, warnings } = &statement.sqlca;
         let status = [code, state, row_count].into_iter().chain(warnings).flatten();
@@ -345,8 +340,7 @@ impl Lowerer<'_> {
             ("NOT FOUND", "SQLCODE", Relation::Equal, "=", Literal::Number(SqlError::NO_ROW.code.to_string())),
             ("SQLWARNING", "SQLWARN0", Relation::Equal, "=", Literal::Text(b"W".into())),
         ] {
-            let latest = self.blocks_before(index).find(|(_, reader)| reader.sees(&format!("WHENEVER {kind}")));
-            let Some((block, mut reader)) = latest else { continue };
+            let Some((block, mut reader)) = self.declaration(index, &format!("WHENEVER {kind}")) else { continue };
             reader.at = 1 + kind.split(' ').count();
             if reader.take("CONTINUE") {
                 continue;

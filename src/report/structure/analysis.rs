@@ -1,12 +1,13 @@
 //! The structure of a program: its files with their effective layouts, and its branch tree.
 
 use std::fmt;
+use std::rc::Rc;
 
 use serde::Serialize;
 
 use super::layouts::FieldRow;
 use crate::data::RecordFormat;
-use crate::design::{Domain, MAX_PATHS, Paths, describe_outcome};
+use crate::design::{Domain, MAX_PATHS, Paths, Step, describe_outcome};
 use crate::hina::Classification;
 use crate::program::{Decision, Program};
 use crate::report::Location;
@@ -62,13 +63,14 @@ struct DecisionRow {
 struct OutcomeRow {
     label: String,
     /// Each path is the outcomes that must hold on the way, outermost first.
-    paths: Vec<Vec<String>>,
+    paths: Vec<Vec<Rc<str>>>,
     has_more_paths: bool,
 }
 
 impl Analysis {
     pub fn of(program: &Program, hina: Classification, with_paths: bool) -> Self {
-        let paths = with_paths.then(|| Paths::of(program));
+        let described = || (0..program.outcomes.len()).map(|id| describe_outcome(program, id).into()).collect();
+        let paths = with_paths.then(|| (Paths::of(program), described()));
         let domain = Domain::new(program);
         let files = program
             .datasets
@@ -124,12 +126,18 @@ impl Analysis {
     }
 }
 
-fn decision_row(program: &Program, decision: &Decision, paths: Option<&Paths>) -> DecisionRow {
+/// `paths` comes with a description of each outcome.
+fn decision_row(program: &Program, decision: &Decision, paths: Option<&(Paths, Vec<Rc<str>>)>) -> DecisionRow {
     let outcome = |id: usize| {
-        let (found, has_more_paths) =
-            paths.map_or((&[][..], false), |paths| (&paths.to_outcome[id].0, paths.to_outcome[id].1));
-        let paths =
-            found.iter().map(|path| path.iter().map(|&step| describe_outcome(program, step)).collect()).collect();
+        let listed = paths.map(|(paths, described)| {
+            let describe = |step| match step {
+                Step::Outcome(outcome) => described[outcome].clone(),
+                Step::EarlierWhens(count) => format!("the {count} WHENs before the next are false").into(),
+            };
+            let (found, has_more) = paths.to(id);
+            (found.into_iter().map(|path| path.into_iter().map(describe).collect()).collect(), has_more)
+        });
+        let (paths, has_more_paths) = listed.unwrap_or_default();
         OutcomeRow { label: program.outcomes[id].label.clone(), paths, has_more_paths }
     };
     // The WHENs of one EVALUATE stand side by side.

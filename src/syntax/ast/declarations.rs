@@ -121,8 +121,8 @@ pub struct Entry {
     pub is_external: bool,
     pub is_global: bool,
     pub redefines: Option<String>,
-    pub renames: Option<(Name, Option<Name>)>,
-    pub occurs: Option<Occurs>,
+    pub renames: Option<Box<(Name, Option<Name>)>>,
+    pub occurs: Option<Box<Occurs>>,
     /// Each with the end of its THRU range.
     pub values: Vec<(Literal, Option<Literal>)>,
     pub false_value: Option<Literal>,

@@ -1,5 +1,7 @@
 //! Operands, arithmetic and conditions.
 
+use std::sync::Arc;
+
 use super::Tokens;
 use crate::syntax::Span;
 
@@ -130,6 +132,12 @@ pub enum Test {
     Named(Identifier),
 }
 
+impl From<Test> for Logic<Arc<Test>> {
+    fn from(test: Test) -> Self {
+        Self::Simple(test.into())
+    }
+}
+
 /// Simple conditions joined by AND, OR and NOT. They are evaluated from the left, as far as needed.
 #[derive(Debug, Clone)]
 pub enum Logic<T> {
@@ -155,7 +163,10 @@ impl<T> Logic<T> {
     }
 
     pub fn try_map<U, E>(&self, convert: &mut impl FnMut(&T) -> Result<U, E>) -> Result<Logic<U>, E> {
-        let mut each = |parts: &[Self]| parts.iter().map(|part| part.try_map(convert)).collect::<Result<_, E>>();
+        let mut each = |parts: &[Self]| {
+            let mut converted = Vec::with_capacity(parts.len());
+            parts.iter().try_for_each(|part| part.try_map(convert).map(|part| converted.push(part))).map(|()| converted)
+        };
         Ok(match self {
             Self::And(parts) => Logic::And(each(parts)?),
             Self::Or(parts) => Logic::Or(each(parts)?),
@@ -184,6 +195,6 @@ impl<T> Logic<T> {
 
 #[derive(Debug, Clone)]
 pub struct Condition {
-    pub logic: Logic<Test>,
+    pub logic: Logic<Arc<Test>>,
     pub tokens: Tokens,
 }

@@ -80,7 +80,7 @@ pub enum Verb {
     },
     SetSwitches(Vec<(String, bool)>),
     String(Concatenation<Expr>),
-    Unstring(Unstring<Expr>),
+    Unstring(Box<Unstring<Expr>>),
     Inspect(Inspect<Expr>),
     Display {
         values: Vec<Expr>,
@@ -152,7 +152,7 @@ pub enum Verb {
     Write {
         record: Name,
         from: Option<Expr>,
-        advancing: Option<Advancing<Expr>>,
+        advancing: Option<Box<Advancing<Expr>>>,
     },
     Rewrite {
         record: Name,
@@ -168,8 +168,8 @@ pub enum Verb {
         file: Name,
         keys: Vec<(Name, bool)>,
         alphabet: Option<String>,
-        input: SortSide,
-        output: SortSide,
+        input: Box<SortSide>,
+        output: Box<SortSide>,
     },
     /// EXEC SQL and EXEC CICS: the language, and the tokens up to END-EXEC.
     Exec(String, Tokens),

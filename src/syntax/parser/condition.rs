@@ -1,7 +1,9 @@
 //! Conditions, with abbreviations written out.
 
+use std::sync::Arc;
+
 use super::expression::{expression, identifier};
-use super::input::{In, Parsed, keyword};
+use super::input::{In, Parsed, appended, keyword};
 use crate::syntax::ast::{Condition, Expr, Literal, Logic, Relation, Test};
 
 /// The subject and relation that an abbreviated condition leaves out.
@@ -23,7 +25,7 @@ pub fn condition(input: In) -> Parsed<Condition> {
     Ok((rest, Condition { logic, tokens: input.at..rest.at }))
 }
 
-pub fn disjunction<'a>(input: In<'a>, implied: &mut Implied) -> Parsed<'a, Logic<Test>> {
+pub fn disjunction<'a>(input: In<'a>, implied: &mut Implied) -> Parsed<'a, Logic<Arc<Test>>> {
     let conjunction = |input, implied: &mut Implied| {
         joined(input, implied, "AND", negation).map(|(rest, parts)| (rest, Logic::all(parts)))
     };
@@ -34,12 +36,12 @@ fn joined<'a>(
     mut input: In<'a>,
     implied: &mut Implied,
     joint: &str,
-    part: impl Fn(In<'a>, &mut Implied) -> Parsed<'a, Logic<Test>>,
-) -> Parsed<'a, Vec<Logic<Test>>> {
+    part: impl Fn(In<'a>, &mut Implied) -> Parsed<'a, Logic<Arc<Test>>>,
+) -> Parsed<'a, Vec<Logic<Arc<Test>>>> {
     let mut parts = Vec::new();
     loop {
         let (rest, next) = part(input, implied)?;
-        parts.push(next);
+        parts = appended(parts, next);
         match rest.after(joint) {
             Some(after_joint) => input = after_joint,
             None => return Ok((rest, parts)),
@@ -47,7 +49,7 @@ fn joined<'a>(
     }
 }
 
-fn negation<'a>(input: In<'a>, implied: &mut Implied) -> Parsed<'a, Logic<Test>> {
+fn negation<'a>(input: In<'a>, implied: &mut Implied) -> Parsed<'a, Logic<Arc<Test>>> {
     // NOT before a relation belongs to that relation.
     if let Some(subject) = implied.subject.clone()
         && let Ok(tested) = predicate(input, subject, implied)
@@ -61,7 +63,7 @@ fn negation<'a>(input: In<'a>, implied: &mut Implied) -> Parsed<'a, Logic<Test>>
         && let Ok((rest, name)) = identifier(input)
         && relation(rest).is_err()
     {
-        return Ok((rest, Logic::Simple(Test::Named(name))));
+        return Ok((rest, Logic::from(Test::Named(name))));
     }
     if input.text() == "(" && encloses_condition(input) {
         return group(input, implied);
@@ -69,13 +71,13 @@ fn negation<'a>(input: In<'a>, implied: &mut Implied) -> Parsed<'a, Logic<Test>>
     let (rest, value) = expression(input)?;
     predicate(rest, value.clone(), implied).or_else(|error| match implied {
         Implied { subject: Some(subject), relation: Some(relation) } => {
-            Ok((rest, Logic::Simple(Test::Compare(subject.clone(), *relation, value))))
+            Ok((rest, Logic::from(Test::Compare(subject.clone(), *relation, value))))
         }
         _ => Err(error),
     })
 }
 
-fn group<'a>(input: In<'a>, implied: &mut Implied) -> Parsed<'a, Logic<Test>> {
+fn group<'a>(input: In<'a>, implied: &mut Implied) -> Parsed<'a, Logic<Arc<Test>>> {
     let (rest, inner) = input.skip(1).nested(|input| disjunction(input, implied))?;
     keyword(")")(rest).map(|(rest, ())| (rest, inner))
 }
@@ -109,14 +111,14 @@ fn is_class(input: In) -> bool {
 }
 
 /// What follows the subject: a relation with its object, a class or a sign.
-fn predicate<'a>(input: In<'a>, subject: Expr, implied: &mut Implied) -> Parsed<'a, Logic<Test>> {
+fn predicate<'a>(input: In<'a>, subject: Expr, implied: &mut Implied) -> Parsed<'a, Logic<Arc<Test>>> {
     if let Ok((rest, relation)) = relation(input) {
         *implied = Implied { subject: Some(subject.clone()), relation: Some(relation) };
         if rest.text() == "(" && encloses_condition(rest) {
             return group(rest, implied);
         }
         let (rest, object) = expression(rest)?;
-        return Ok((rest, Logic::Simple(Test::Compare(subject, relation, object))));
+        return Ok((rest, Logic::from(Test::Compare(subject, relation, object))));
     }
     let (word, negated) = input.optional("IS").flag("NOT");
     // In `A = 1 OR ZERO`, ZERO is an object and not a sign.
@@ -127,12 +129,12 @@ fn predicate<'a>(input: In<'a>, subject: Expr, implied: &mut Implied) -> Parsed<
         "NEGATIVE" => Relation::Less,
         "ZERO" | "ZEROS" | "ZEROES" if !is_abbreviated => Relation::Equal,
         class if is_class(word) => {
-            return Ok((word.skip(1), Logic::Simple(Test::Class(subject, class.to_owned())).negated_if(negated)));
+            return Ok((word.skip(1), Logic::from(Test::Class(subject, class.to_owned())).negated_if(negated)));
         }
         _ => return word.expected("a comparison"),
     };
     let sign = if negated { sign.negated() } else { sign };
-    Ok((word.skip(1), Logic::Simple(Test::Compare(subject, sign, Expr::Literal(Literal::Zero)))))
+    Ok((word.skip(1), Logic::from(Test::Compare(subject, sign, Expr::Literal(Literal::Zero)))))
 }
 
 pub fn relation(input: In) -> Parsed<Relation> {

@@ -1,14 +1,16 @@
 //! Statements that choose what runs next.
 
+use std::sync::Arc;
+
 use nom::Parser;
 use nom::branch::alt;
 use nom::combinator::opt;
-use nom::multi::{many0, many1, separated_list1};
+use nom::multi::separated_list1;
 use nom::sequence::{preceded, terminated};
 
 use super::condition::{Implied, condition, disjunction};
 use super::expression::{expression, identifier, literal, name, operand, procedure_name};
-use super::input::{In, Parsed, choice, external_name, keyword};
+use super::input::{In, Parsed, choice, external_name, keyword, many0, many1};
 use super::statement::block;
 use crate::syntax::ast::{
     Argument, Condition, Expr, Logic, Loop, PerformBody, Procedures, Relation, Repeat, Statement, Test, Verb,
@@ -38,7 +40,7 @@ fn if_statement(input: In) -> Compound {
 
 enum Subject {
     Truth(bool),
-    Condition(Logic<Test>),
+    Condition(Logic<Arc<Test>>),
     Value(Expr),
 }
 
@@ -68,7 +70,7 @@ fn evaluate(input: In) -> Compound {
 }
 
 /// The objects of one WHEN, as a condition.
-fn objects<'a>(mut input: In<'a>, subjects: &[Subject]) -> Parsed<'a, Logic<Test>> {
+fn objects<'a>(mut input: In<'a>, subjects: &[Subject]) -> Parsed<'a, Logic<Arc<Test>>> {
     let mut parts = Vec::new();
     for (index, subject) in subjects.iter().enumerate() {
         if index > 0 {
@@ -92,12 +94,12 @@ fn objects<'a>(mut input: In<'a>, subjects: &[Subject]) -> Parsed<'a, Logic<Test
     Ok((input, Logic::all(parts)))
 }
 
-fn value_object<'a>(input: In<'a>, subject: &Expr) -> Parsed<'a, Logic<Test>> {
+fn value_object<'a>(input: In<'a>, subject: &Expr) -> Parsed<'a, Logic<Arc<Test>>> {
     let (after_not, negated) = input.flag("NOT");
     let Ok((rest, (low, (), high))) = (expression, keyword("THRU|THROUGH"), expression).parse(after_not) else {
         return disjunction(input, &mut Implied::from_subject(subject));
     };
-    let bound = |relation, limit| Logic::Simple(Test::Compare(subject.clone(), relation, limit));
+    let bound = |relation, limit| Logic::from(Test::Compare(subject.clone(), relation, limit));
     let within = Logic::And(vec![bound(Relation::GreaterOrEqual, low), bound(Relation::LessOrEqual, high)]);
     Ok((rest, within.negated_if(negated)))
 }

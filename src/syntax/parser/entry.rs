@@ -2,11 +2,10 @@
 
 use nom::Parser;
 use nom::combinator::opt;
-use nom::multi::{many0, many1};
 use nom::sequence::preceded;
 
 use super::expression::{literal, name, operand};
-use super::input::{In, Parsed, choice, integer, keyword, word};
+use super::input::{In, Parsed, choice, integer, keyword, many0, many1, word};
 use crate::syntax::ast::{Entry, FileDescription, Linage, Name, Occurs, SignClause, Usage};
 use crate::syntax::{Diagnostic, Kind};
 
@@ -66,9 +65,10 @@ fn clause<'a>(input: In<'a>, entry: &mut Entry) -> Parsed<'a, ()> {
         }
         "REDEFINES" => (rest, entry.redefines) = word.map(Some).parse(rest)?,
         "RENAMES" => {
-            (rest, entry.renames) = (name, opt(preceded(keyword("THRU|THROUGH"), name))).map(Some).parse(rest)?
+            (rest, entry.renames) =
+                (name, opt(preceded(keyword("THRU|THROUGH"), name))).map(Box::new).map(Some).parse(rest)?
         }
-        "OCCURS" => (rest, entry.occurs) = occurs.map(Some).parse(rest)?,
+        "OCCURS" => (rest, entry.occurs) = occurs.map(Box::new).map(Some).parse(rest)?,
         "SIGN" | "LEADING" | "TRAILING" => {
             let (after, side) = choice("LEADING|TRAILING")(input.optional("SIGN [IS]"))?;
             let (after, separate) = after.flag("SEPARATE [CHARACTER]");

@@ -2,11 +2,10 @@
 
 use nom::Parser;
 use nom::combinator::opt;
-use nom::multi::{many0, many1};
 use nom::sequence::preceded;
 
 use super::expression::{literal, name};
-use super::input::{In, Parsed, choice, external_name, integer, keyword, word};
+use super::input::{In, Parsed, choice, external_name, integer, keyword, many0, many1, word};
 use crate::syntax::ast::{Access, Alphabet, Environment, Literal, Organization, Select};
 use crate::syntax::{Diagnostic, Kind};
 

@@ -3,10 +3,9 @@
 use nom::Parser;
 use nom::branch::alt;
 use nom::combinator::opt;
-use nom::multi::{many0, many1};
 use nom::sequence::{delimited, preceded};
 
-use super::input::{In, Parsed, external_name, keyword, word};
+use super::input::{In, Parsed, external_name, keyword, many0, many1, word};
 use crate::syntax::Kind;
 use crate::syntax::ast::{Expr, Identifier, Literal, Name, Operator, Slice};
 

@@ -3,14 +3,13 @@
 use nom::Parser;
 use nom::branch::alt;
 use nom::combinator::opt;
-use nom::multi::many1;
 use nom::sequence::{preceded, terminated};
 
 use super::condition::relation;
 use super::control::procedures;
 use super::entry::sort_keys;
 use super::expression::{identifier, name, operand};
-use super::input::{In, Parsed, choice, keyword, word};
+use super::input::{In, Parsed, choice, keyword, many1, word};
 use crate::syntax::ast::{Advancing, Closing, OpenMode, SortSide, Verb};
 
 pub fn display(input: In) -> Parsed<Verb> {
@@ -68,7 +67,7 @@ pub fn write(input: In) -> Parsed<Verb> {
     let lines = alt((keyword("PAGE").map(|()| None), terminated(operand, keyword("[LINE|LINES]")).map(Some)));
     let advancing = (choice("BEFORE|AFTER"), keyword("[ADVANCING]"), lines)
         .map(|(when, _, lines)| Advancing { before: when == "BEFORE", lines });
-    (name, opt(preceded(keyword("FROM"), operand)), opt(advancing))
+    (name, opt(preceded(keyword("FROM"), operand)), opt(advancing.map(Box::new)))
         .map(|(record, from, advancing)| Verb::Write { record, from, advancing })
         .parse(input)
 }
@@ -95,5 +94,5 @@ pub fn sort(input: In) -> Parsed<Verb> {
         (name, sort_keys, opt(keyword("[WITH] DUPLICATES [IN] [ORDER]")), alphabet).parse(input)?;
     let (rest, (input, output)) =
         (side("USING", "INPUT PROCEDURE [IS]"), side("GIVING", "OUTPUT PROCEDURE [IS]")).parse(input)?;
-    Ok((rest, Verb::Sort { file, keys, alphabet, input, output }))
+    Ok((rest, Verb::Sort { file, keys, alphabet, input: Box::new(input), output: Box::new(output) }))
 }

@@ -5,7 +5,8 @@ use std::iter::Enumerate;
 use std::slice::Iter;
 
 use nom::error::{ErrorKind, ParseError};
-use nom::{IResult, Needed};
+use nom::multi::{fold_many0, fold_many1};
+use nom::{IResult, Needed, Parser};
 use rustc_hash::FxHashSet;
 
 use crate::syntax::{Diagnostic, Kind, Span, Token};
@@ -153,6 +154,27 @@ pub fn keyword<'a>(pattern: &'static str) -> impl Fn(In<'a>) -> Parsed<'a, ()> +
 /// One of the words in the pattern, as written.
 pub fn choice<'a>(pattern: &'static str) -> impl Fn(In<'a>) -> Parsed<'a, &'a str> + Copy {
     move |input| keyword(pattern)(input).map(|(rest, ())| (rest, input.text()))
+}
+
+/// Most lists of the tree hold one large node, for which a plain `push` would make room for four.
+pub fn appended<T>(mut list: Vec<T>, item: T) -> Vec<T> {
+    if list.len() < 4 {
+        list.reserve_exact(1);
+    }
+    list.push(item);
+    list
+}
+
+pub fn many0<'a, T>(
+    item: impl Parser<In<'a>, Output = T, Error = Mismatch>,
+) -> impl Parser<In<'a>, Output = Vec<T>, Error = Mismatch> {
+    fold_many0(item, Vec::new, appended)
+}
+
+pub fn many1<'a, T>(
+    item: impl Parser<In<'a>, Output = T, Error = Mismatch>,
+) -> impl Parser<In<'a>, Output = Vec<T>, Error = Mismatch> {
+    fold_many1(item, Vec::new, appended)
 }
 
 pub fn word(input: In) -> Parsed<String> {

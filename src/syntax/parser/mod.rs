@@ -13,11 +13,10 @@ mod text;
 use nom::Parser;
 use nom::branch::alt;
 use nom::combinator::opt;
-use nom::multi::{many0, many1};
 use nom::sequence::preceded;
 
 use self::expression::{name, procedure_word};
-use self::input::{Context, In, Parsed, external_name, integer, keyword, word};
+use self::input::{Context, In, Parsed, appended, external_name, integer, keyword, many0, many1, word};
 use super::ast::{Entry, ErrorScope, Name, Paragraph, Program};
 use super::{Diagnostic, Token};
 
@@ -93,10 +92,15 @@ fn data_division<'a>(input: In<'a>, program: &mut Program, errors: &mut Vec<Diag
     while !at_program_boundary(input) && !input.sees("PROCEDURE DIVISION") {
         if let Some(rest) = input.after("WORKING-STORAGE|LOCAL-STORAGE|LINKAGE|FILE SECTION [.]") {
             let (rest, entries) = entry::entries(rest, errors);
-            match input.text() {
-                "LOCAL-STORAGE" => program.local_storage.extend(entries),
-                "LINKAGE" => program.linkage.extend(entries),
-                _ => program.working_storage.extend(entries),
+            let section = match input.text() {
+                "LOCAL-STORAGE" => &mut program.local_storage,
+                "LINKAGE" => &mut program.linkage,
+                _ => &mut program.working_storage,
+            };
+            if section.is_empty() {
+                *section = entries
+            } else {
+                section.extend(entries)
             }
             input = rest;
         } else if input.sees("REPORT|SCREEN|COMMUNICATION SECTION") {
@@ -129,7 +133,7 @@ fn paragraphs(mut input: In) -> (In, Vec<Paragraph>) {
             input = rest;
         } else {
             let (rest, sentence) = statement::sentence(input);
-            current.sentences.push(sentence);
+            current.sentences = appended(current.sentences, sentence);
             input = rest;
         }
     }

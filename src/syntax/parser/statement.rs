@@ -3,11 +3,10 @@
 use nom::Parser;
 use nom::branch::alt;
 use nom::combinator::opt;
-use nom::multi::{many0, many1};
 use nom::sequence::preceded;
 
 use super::expression::{combine, expression, identifier, operand};
-use super::input::{In, Parsed, choice, external_name, keyword, word};
+use super::input::{In, Parsed, appended, choice, external_name, keyword, many0, many1, word};
 use super::{control, files, text};
 use crate::syntax::Kind;
 use crate::syntax::ast::{Block, Exception, Expr, Identifier, Operator, Phrases, Statement, Verb};
@@ -18,7 +17,7 @@ pub fn sentence(mut input: In) -> (In, Block) {
     let mut statements = Vec::new();
     while !matches!(input.text(), "." | "") && !input.sees("END PROGRAM") {
         let (rest, next) = statement(input);
-        statements.push(next);
+        statements = appended(statements, next);
         input = rest;
     }
     (input.optional("."), statements)
@@ -29,7 +28,7 @@ pub fn block(mut input: In) -> Parsed<Block> {
     let mut statements = Vec::new();
     while is_verb(input.text()) {
         let (rest, next) = input.nested(|input| Ok(statement(input)))?;
-        statements.push(next);
+        statements = appended(statements, next);
         input = rest;
     }
     Ok((input, statements))

@@ -3,11 +3,11 @@
 use nom::Parser;
 use nom::branch::alt;
 use nom::combinator::{not, opt};
-use nom::multi::{many0, many1, separated_list1};
+use nom::multi::separated_list1;
 use nom::sequence::{preceded, terminated};
 
 use super::expression::{identifier, operand};
-use super::input::{In, Parsed, choice, keyword};
+use super::input::{In, Parsed, choice, keyword, many0, many1};
 use crate::syntax::ast::{Concatenation, Expr, Inspect, InspectMode, InspectRule, Receiver, Unstring, Verb};
 
 fn field(input: In) -> Parsed<Expr> {
@@ -36,7 +36,13 @@ pub fn unstring(input: In) -> Parsed<Verb> {
         .map(|(target, delimiter, count)| Receiver { target, delimiter, count });
     (operand, delimiters, keyword("INTO"), many1(receiver), field_after("[WITH] POINTER"), field_after("TALLYING [IN]"))
         .map(|(source, delimiters, _, receivers, pointer, tally)| {
-            Verb::Unstring(Unstring { source, delimiters: delimiters.unwrap_or_default(), receivers, pointer, tally })
+            Verb::Unstring(Box::new(Unstring {
+                source,
+                delimiters: delimiters.unwrap_or_default(),
+                receivers,
+                pointer,
+                tally,
+            }))
         })
         .parse(input)
 }
