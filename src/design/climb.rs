@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use rand::Rng;
-use rand::seq::IndexedRandom;
+use rand::seq::{IndexedRandom, SliceRandom};
 
 use super::Random;
 use super::features::{Bit, Effect, Executions, Feature, FeatureSet};
@@ -14,12 +14,13 @@ use super::growth::shortfall;
 use super::infection::Infection;
 use super::pool::{Tier, Trial};
 use super::search::Shared;
-use super::steer::Steering;
+use super::steer::{Start, Steering};
 use crate::model::{self, Patch};
 use crate::program::Origin;
 use crate::program::ir::{Op, Value};
 use crate::scenario::Scenario;
 
+const LEAST_WORK: u64 = 6000;
 const MAX_STARTS: usize = 150;
 const MAX_LOOKED_AT: usize = 4000;
 const LONGEST_GAUGED: u64 = 1500;
@@ -28,6 +29,7 @@ const GRAFTS: usize = 3;
 const NEAREST_KEPT: usize = 6;
 const FLIPS: usize = 10;
 const VARIATIONS: usize = 5;
+const ENRICHED: usize = 3;
 /// In so many of the first runs, a mutant's wrong value is followed.
 const STARTS_FOLLOWED: usize = 10;
 
@@ -51,13 +53,13 @@ pub struct Climb<'a> {
     flag_setters: Vec<usize>,
     /// The instructions that change what the place reads.
     feeders: Vec<usize>,
-    /// The input that is copied to it.
+    /// The input that is copied to it, or that it fetches.
     origins: Vec<Origin>,
     /// The instruction, if the aim is an overflow there that no run has had.
     overflowing: Option<usize>,
     /// The mutant that is hunted.
     pub patch: Option<&'a Patch>,
-    infection: Infection,
+    pub infection: Infection,
 }
 
 impl<'a> Climb<'a> {
@@ -67,7 +69,8 @@ impl<'a> Climb<'a> {
             (sites.bit(Feature::At(at, Effect::Ran)), needs.iter().map(|&need| sites.bit(need)).collect());
         let code = &shared.lab.program.code;
         let read = code[at].op.operands().into_iter().flat_map(Value::places);
-        let origins = read.clone().flat_map(|place| shared.lab.program.flow.origins(place)).collect();
+        let fetched = if let Op::Sql(op) = &code[at].op { &op.targets[..] } else { &[] };
+        let origins = read.clone().chain(fetched).flat_map(|place| shared.lab.program.flow.origins(place)).collect();
         let feeders: Vec<_> = read.flat_map(|place| sites.writers_of(place.item)).copied().collect();
         let sets_flag = |&other: &usize| matches!(&code[other].op, Op::Move { source: Value::Constant(_), .. });
         let is_tested = is_for_goal && !code[at].op.checks().is_empty();
@@ -166,7 +169,8 @@ impl<'a> Climb<'a> {
         // State is carried only in a run of some length.
         let mut starts: Vec<_> =
             self.counting.iter().filter(|it| (3..40).contains(&it.scenario.record_count())).cloned().collect();
-        starts = starts.choose_multiple(random, STARTS_FOLLOWED).filter(|_| self.patch.is_some()).cloned().collect();
+        let followed = if self.infection.spread() == 0 { STARTS_FOLLOWED } else { STARTS_FOLLOWED / 3 };
+        starts = starts.choose_multiple(random, followed).filter(|_| self.patch.is_some()).cloned().collect();
         while *work < budget {
             *work += 50;
             let mut pending = match starts.pop().filter(|_| *work < budget / 2) {
@@ -174,7 +178,8 @@ impl<'a> Climb<'a> {
                 None => self.candidates(work, random)?,
             };
             let mut second_chances = 2;
-            while let Some(scenario) = pending.pop() {
+            // A large program has so many mutants that one's share does not pay for all the candidates of one turn.
+            while let Some(scenario) = pending.pop().filter(|_| *work < budget + LEAST_WORK) {
                 let Some(trial) = lab.trial(scenario, work) else { continue };
                 if self.counts(&trial) && succeeds(&trial, work) && lab.tier(&trial.scenario) == Tier::Regular {
                     return Some(trial);
@@ -186,7 +191,7 @@ impl<'a> Climb<'a> {
                 }
                 let (trial, fresh) = (Arc::new(trial), self.fresh.len());
                 self.keep(trial.clone());
-                if self.counts(&trial) && *work < budget && (self.fresh.len() > fresh || random.random_ratio(1, 4)) {
+                if self.counts(&trial) && *work < budget && (self.fresh.len() > fresh || random.random()) {
                     pending.extend(self.propagated(&trial, work, random));
                 }
             }
@@ -211,16 +216,20 @@ impl<'a> Climb<'a> {
             .choose_multiple(random, 2)
             .min_by_key(|trial| trial.steps);
         let nearest = self.nearest.choose(random).filter(|_| random.random());
-        let base = nearest.cloned().or(fresh).or(any.cloned())?;
+        // A run in which the mutant has a wrong value is nearer to showing it than one that only triggers it.
+        let carried = random.random_ratio(3, 4).then(|| self.infection.pick(self.shared.lab, work, random)).flatten();
+        let (carrier, at_limit) = carried.unzip();
+        let from_near = from_near && carrier.is_none();
+        let base = carrier.or(nearest.cloned()).or(fresh).or(any.cloned())?;
         let domain = &self.shared.lab.domain;
         let varied =
             |random: &mut Random| Some(domain.vary(&base.scenario, &self.shared.pick(random)?.trial.scenario, random));
-        if from_near || random.random_ratio(1, 4) {
+        if from_near || at_limit.is_none() && random.random_ratio(1, 4) {
             let mut start = varied(random).filter(|_| random.random()).unwrap_or_else(|| base.scenario.clone());
             domain.settle(&mut start);
             return Some(self.steered(&start, if self.overflowing.is_some() { 3 } else { 0 }, work, random));
         }
-        let mut candidates = self.steered(&base.scenario, FLIPS, work, random);
+        let (steered, mut candidates) = (self.steered(&base.scenario, FLIPS, work, random), Vec::new());
         candidates.extend(
             (0..FOCUSED).filter_map(|_| domain.changed_at(&base.scenario, self.origins.choose(random)?, random)),
         );
@@ -232,6 +241,11 @@ impl<'a> Climb<'a> {
         let changed = candidates.iter().rev().take(GRAFTS + 2);
         let agreeing: Vec<_> = changed.filter_map(|it| self.shared.lab.agreeing(it, work, random)).collect();
         candidates.extend(agreeing);
+        let enriched = (0..ENRICHED)
+            .filter_map(|_| Some(domain.enriched(&base.scenario, &self.shared.pick(random)?.trial.scenario, random)));
+        candidates.extend(enriched.chain(steered));
+        candidates.shuffle(random);
+        candidates.extend(at_limit.into_iter().flatten());
         Some(candidates)
     }
 
@@ -251,7 +265,7 @@ impl<'a> Climb<'a> {
         // A changed decision may test what the program's own does not come to.
         let patch = self.patch.filter(|patch| matches!(patch.op, Op::Branch { .. }) && random.random());
         let mut steering = Steering::patched(&lab.domain, scenario, patch, lab.step_limit(scenario));
-        steering.scatters = random.random();
+        steering.start = [Start::LatestInput, Start::AnyInput, Start::RandomValues][random.random_range(0..3)];
         let events = steering.representative_events(random);
         let aimed =
             events.iter().flat_map(|&event| steering.features(event).into_iter().map(move |feature| (event, feature)));

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::domain::Input;
-use super::pool::{Lab, Tier};
+use super::pool::Lab;
 use super::suite::Suite;
 use crate::data::{Decimal, Field, trim_spaces};
 use crate::program::Program;
@@ -34,8 +34,8 @@ impl Suite {
         fields.sort_by_key(|(input, field)| !input.profile(field).is_used);
         let (mut packs, mut room) = (Vec::<(Scenario, u64, Vec<&str>)>::new(), MAX_RECORDS_IN_ALL);
         for ((input, field), constant) in fields.into_iter().flat_map(|each| new.iter().map(move |it| (each, it))) {
-            let variant = with_value(&lab, &base, input, field, constant).and_then(|it| lab.trial(it, &mut 0));
-            let Some(trial) = variant.filter(|trial| lab.tier(&trial.scenario) == Tier::Regular) else { continue };
+            let variant = with_value(&lab, &base, input, field, constant).and_then(|it| lab.regular(it, &mut 0));
+            let Some(trial) = variant else { continue };
             let Some(left) = room.checked_sub(trial.scenario.record_count()) else { break };
             room = left;
             let joined = packs.last().filter(|_| !input.is_single()).and_then(|(pack, steps, _)| {

@@ -24,6 +24,8 @@ pub struct Profile {
     /// Words and delimiters that it looks for inside the field.
     pub tokens: Vec<Vec<u8>>,
     pub pieces: Vec<Pieces>,
+    /// The mantissas that a column's check constraints allow.
+    pub bounds: Option<(i128, i128)>,
     /// The program tests its class, so it may hold anything printable.
     pub is_tested: bool,
     /// It is text, but is used as a number.

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::domain::Domain;
 use super::features::{Effect, Feature, Side};
-use super::pool::{Tier, Trial};
+use super::pool::{Lab, Tier, Trial};
 use super::search::Search;
 use crate::data::{Decimal, NumberFormat};
 use crate::model::{self, Number, Observer};
@@ -39,6 +39,18 @@ enum Keys {
 impl Repetition {
     fn block_size(&self) -> usize {
         self.part.as_ref().map_or(self.base.record_count(), |(_, records)| records.len())
+    }
+
+    /// A guess at the steps of a long run with SQL, whose joins may take the square of their rows. Zero for any other.
+    fn steps(&self, lab: &Lab, copies: usize) -> u64 {
+        if lab.program.sql.database.is_none() || copies * self.block_size() < 600 {
+            return 0;
+        }
+        let [short, longer] = [8, 4].map(|part| {
+            let scenario = self.build(&lab.domain, copies / part);
+            model::run(lab.program, &scenario, None, lab.step_limit(&scenario), &mut ()).steps as f64
+        });
+        (longer * (longer / short).powi(2)) as u64
     }
 
     /// With so many copies added. The records after them move on too, so that the order of keys stays.
@@ -253,10 +265,14 @@ impl Search<'_> {
                 };
                 let fits =
                     |copies: &usize| copies * repetition.block_size() + repetition.base.record_count() <= max_records;
-                let trials = self.each(sizes.into_iter().filter(fits).collect(), |shared, copies, _| {
-                    let mut work = 0;
-                    (shared.lab.trial(repetition.build(&shared.lab.domain, copies), &mut work), work)
-                });
+                let is_affordable = repetition.steps(&self.lab, copies) <= work * 3;
+                let trials = self.each(
+                    sizes.into_iter().filter(|it| is_affordable && fits(it)).collect(),
+                    |shared, copies, _| {
+                        let mut work = 0;
+                        (shared.lab.trial(repetition.build(&shared.lab.domain, copies), &mut work), work)
+                    },
+                );
                 // They are kept whole: what follows an overflow is what shows it.
                 for (trial, work) in trials {
                     self.pool.work += work;

@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use super::Random;
 use super::climb::Climb;
-use super::features::Bit;
+use super::features::{Bit, FeatureSet};
+use super::infection::Infection;
 use super::mutants::{Mutant, MutantKind};
 use super::pool::{Tier, Trial};
 use super::search::{Search, Shared};
-use super::steer::Steering;
+use super::steer::{Start, Steering};
 use crate::scenario::Scenario;
 
+/// A longer run is tried on a mutant only if no other triggers it.
+const MAX_STEPS_OF_A_TURN: u64 = 30_000;
 const SCATTER_STARTS: usize = 8;
 const VALUES_PER_START: usize = 12;
 /// So many of the values go into the suite.
@@ -28,7 +31,7 @@ enum Catch {
 impl Search<'_> {
     /// For each mutant that has no killer yet, tries the kept scenarios that trigger it, the quickest first.
     pub fn try_kept(&mut self, mutants: &[Mutant], killers: &mut [Option<usize>], first_entry: usize, work: u64) {
-        self.hunt(mutants, killers, work, |shared, mutant, budget, work, _| {
+        self.hunt(mutants, killers, work, |shared, mutant, _, budget, work, _| {
             let having = mutant.triggers.iter().flat_map(|&trigger| shared.pool.having(shared.lab.sites.bit(trigger)));
             let rank = |index: usize| {
                 let entry = &shared.pool.entries[index];
@@ -41,8 +44,10 @@ impl Search<'_> {
             let mut long_left = 3;
             for (.., index) in triggered {
                 let trial = &shared.pool.entries[index].trial;
-                let is_long =
-                    trial.scenario.record_count() > 20 && shared.pool.entries[index].is_primary && long_left > 0;
+                let is_long = trial.scenario.record_count() > 20
+                    && shared.pool.entries[index].is_primary
+                    && long_left > 0
+                    && (*work == 0 || trial.steps < MAX_STEPS_OF_A_TURN);
                 long_left -= i32::from(is_long);
                 if (*work < budget || is_long || shared.pool.entries[index].tier > Tier::Regular)
                     && shared.lab.kills(trial, &mutant.patch, work)
@@ -56,8 +61,8 @@ impl Search<'_> {
 
     /// Derives new scenarios for each mutant that is still alive.
     pub fn attack(&mut self, mutants: &[Mutant], killers: &mut [Option<usize>], work: u64) {
-        self.hunt(mutants, killers, work, |shared, mutant, budget, work, random| {
-            shared.attack(mutant, budget, work, random).map(Catch::New)
+        self.hunt(mutants, killers, work, |shared, mutant, infection, budget, work, random| {
+            shared.attack(mutant, infection, budget, work, random).map(Catch::New)
         });
     }
 
@@ -99,8 +104,8 @@ impl Search<'_> {
             let (mut killing, mut sample) = (Vec::new(), Vec::new());
             for base in bases.iter().cycle().take(SCATTER_ROUNDS) {
                 for scenario in shared.scattered(base, &mutants[group[0]], &mut work, random) {
-                    let Some(trial) = lab.trial(scenario, &mut work) else { continue };
-                    if !shared.triggers(&trial, &mutants[group[0]]) || lab.tier(&trial.scenario) != Tier::Regular {
+                    let Some(trial) = lab.regular(scenario, &mut work) else { continue };
+                    if !shared.triggers(&trial, &mutants[group[0]]) {
                         continue;
                     }
                     sample.push(trial.scenario.clone());
@@ -114,8 +119,7 @@ impl Search<'_> {
             }
             let some = sample.iter().step_by(sample.len() / SCATTERED_VALUES + 1).cloned();
             let all = some.reduce(|all, next| lab.domain.joined(&all, &next, true));
-            let all =
-                all.and_then(|all| lab.trial(all, &mut work)).filter(|all| lab.tier(&all.scenario) == Tier::Regular);
+            let all = all.and_then(|all| lab.regular(all, &mut work));
             (killing, all, work)
         });
         let (mut entries, mut scattered) = (Vec::new(), Vec::new());
@@ -133,10 +137,9 @@ impl Search<'_> {
             let parts: Vec<_> = scattered.drain(..per_scenario.min(scattered.len())).collect();
             let all =
                 parts.iter().map(|part| part.scenario.clone()).reduce(|all, next| lab.domain.joined(&all, &next, true));
-            let joined = all.filter(|_| parts.len() > 1).and_then(|all| lab.trial(all, &mut 0)).filter(|all| {
+            let joined = all.filter(|_| parts.len() > 1).and_then(|all| lab.regular(all, &mut 0)).filter(|all| {
                 let is_kept = |bit: &Bit| all.found.touches(*bit);
-                lab.tier(&all.scenario) == Tier::Regular
-                    && parts.iter().all(|part| part.found.sites.iter().all(is_kept))
+                parts.iter().all(|part| part.found.sites.iter().all(is_kept))
             });
             let trials = joined.map_or(parts, |all| vec![all]);
             entries.extend(trials.into_iter().map(|trial| self.pool.add(trial, Tier::Regular, false)));
@@ -149,19 +152,29 @@ impl Search<'_> {
         mutants: &[Mutant],
         killers: &mut [Option<usize>],
         work: u64,
-        one: impl Fn(&Shared, &Mutant, u64, &mut u64, &mut Random) -> Option<Catch> + Sync,
+        one: impl Fn(&Shared, &Mutant, &mut Infection, u64, &mut u64, &mut Random) -> Option<Catch> + Sync,
     ) {
-        let is_possible =
-            |mutant: &Mutant| mutant.triggers.iter().any(|&trigger| self.possible.has(self.lab.sites.bit(trigger)));
-        let alive: Vec<_> =
-            (0..mutants.len()).filter(|&index| killers[index].is_none() && is_possible(&mutants[index])).collect();
-        let budget = work / alive.len().max(1) as u64;
-        let results = self.each(alive, |shared, index, random| {
-            let mut work = 0;
-            (index, one(shared, &mutants[index], budget, &mut work, random), work)
+        let is_in =
+            |set: &FeatureSet, index: usize| mutants[index].triggers.iter().any(|&it| set.has(self.lab.sites.bit(it)));
+        let alive = (0..mutants.len()).filter(|&index| killers[index].is_none() && is_in(&self.possible, index));
+        // A mistake that some run makes is likelier to show, and more so while its wrong value is getting further.
+        let weight = |index: usize, infection: &Infection| {
+            1 + u64::from(is_in(&self.pool.seen, index)) + 3 * u64::from(infection.is_spreading)
+        };
+        let job = |index| {
+            let infection = self.infections.remove(&index).unwrap_or_default();
+            (index, weight(index, &infection), infection)
+        };
+        let jobs: Vec<_> = alive.map(job).collect();
+        let share = work / jobs.iter().map(|(_, weight, _)| weight).sum::<u64>().max(1);
+        let results = self.each(jobs, |shared, (index, weight, mut infection), random| {
+            let (budget, mut work) = (share * weight, 0);
+            let catch = one(shared, &mutants[index], &mut infection, budget, &mut work, random);
+            (index, catch.ok_or(infection), work)
         });
         for (index, catch, work) in results {
             self.pool.work += work;
+            let catch = catch.map_err(|infection| self.infections.insert(index, infection)).ok();
             killers[index] = catch.map(|catch| match catch {
                 Catch::Kept(entry) => entry,
                 Catch::New(trial) => self.pool.add(trial, Tier::Regular, true),
@@ -176,18 +189,28 @@ impl Shared<'_> {
     }
 
     /// First makes the mistake happen, then varies what follows until it shows.
-    fn attack(&self, mutant: &Mutant, budget: u64, work: &mut u64, random: &mut Random) -> Option<Trial> {
+    fn attack(
+        &self,
+        mutant: &Mutant,
+        infection: &mut Infection,
+        budget: u64,
+        work: &mut u64,
+        random: &mut Random,
+    ) -> Option<Trial> {
         let kills = |trial: &Trial, work: &mut u64| self.lab.kills(trial, &mutant.patch, work);
         let mut climb = Climb::new(self, mutant.patch.at, &mutant.triggers, &mutant.triggers, random);
-        climb.patch = Some(&mutant.patch);
-        let killer = climb.run(budget, work, random, kills)?;
-        Some(self.lab.smallest(killer, work, kills))
+        let before = infection.spread();
+        (climb.patch, climb.infection) = (Some(&mutant.patch), std::mem::take(infection));
+        let killer = climb.run(budget, work, random, kills);
+        *infection = climb.infection;
+        infection.is_spreading = infection.spread() > before;
+        Some(self.lab.smallest(killer?, work, kills))
     }
 
     /// Scenarios with many different values that should trigger a mutant, each on the way that `base` takes.
     fn scattered(&self, base: &Trial, mutant: &Mutant, work: &mut u64, random: &mut Random) -> Vec<Scenario> {
         let mut steering = Steering::new(&self.lab.domain, &base.scenario, base.steps + 1);
-        steering.scatters = true;
+        steering.start = Start::RandomValues;
         let aims_at = |event: &usize| steering.features(*event).contains(&mutant.triggers[0]);
         let Some(event) = (0..steering.trace.events.len()).rfind(aims_at) else { return Vec::new() };
         let scenarios: Vec<_> = mutant

@@ -95,10 +95,9 @@ impl Search<'_> {
             };
             let bases =
                 pool.entries.iter().filter(|entry| entry.tier == Tier::Regular).map(|entry| &entry.trial.scenario);
-            let mut tries = bases.filter_map(with_value).take(TRIES).filter_map(|scenario| lab.trial(scenario, &mut 0));
-            if let Some(trial) = tries.find(|trial| {
-                lab.domain.satisfies(&trial.scenario, &need) && lab.tier(&trial.scenario) == Tier::Regular
-            }) {
+            let mut tries =
+                bases.filter_map(with_value).take(TRIES).filter_map(|scenario| lab.regular(scenario, &mut 0));
+            if let Some(trial) = tries.find(|trial| lab.domain.satisfies(&trial.scenario, &need)) {
                 chosen.push(pool.add(trial, Tier::Regular, false));
             }
         }

@@ -35,8 +35,13 @@ impl<'p> Liveness<'p> {
 
     /// Whether every way from this instruction sets its one target again, or ends the run, before anything reads it.
     pub fn is_dead_store(&self, at: usize) -> bool {
+        self.is_dead_before(&self.program.code[at].op, at + 1)
+    }
+
+    /// The same for an instruction that is run before another.
+    pub fn is_dead_before(&self, op: &Op, next: usize) -> bool {
         let program = self.program;
-        let Some(bytes) = Self::overwritten(&program.code[at].op).filter(|_| self.is_plain) else { return false };
+        let Some(bytes) = Self::overwritten(op).filter(|_| self.is_plain) else { return false };
         let overlaps = |other: Range<usize>| other.start < bytes.end && bytes.start < other.end;
         let is_read_by_runtime =
             program.files.iter().any(|file| {
@@ -45,7 +50,7 @@ impl<'p> Liveness<'p> {
                     || file.length_field.is_some()
                     || file.linage.is_some()
             }) || program.modules.iter().any(|module| overlaps(program.extent(module.return_code)));
-        let (mut pending, mut seen) = (vec![at + 1], FxHashSet::default());
+        let (mut pending, mut seen) = (vec![next], FxHashSet::default());
         while let Some(at) = pending.pop().filter(|_| !is_read_by_runtime) {
             if !seen.insert(at) {
                 continue;
@@ -88,6 +93,7 @@ impl<'p> Liveness<'p> {
                 | Op::Inspect(_)
                 | Op::Display { .. }
                 | Op::Accept { .. }
+                | Op::Sql(_)
                 | Op::File(_) => pending.extend(op.successors(at)),
                 _ => return false,
             }

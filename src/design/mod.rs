@@ -3,6 +3,7 @@
 mod climb;
 mod constants;
 mod conversation;
+mod distractions;
 mod domain;
 mod faults;
 mod features;
@@ -14,6 +15,7 @@ mod infection;
 mod inputs;
 mod irregular;
 mod items;
+mod joining;
 mod liveness;
 mod mutants;
 mod paths;
@@ -23,6 +25,7 @@ mod proof;
 mod reshape;
 mod restrict;
 mod rivals;
+mod samples;
 mod search;
 mod select;
 mod steer;
@@ -49,6 +52,7 @@ pub use self::suite::{Case, HazardCase, Suite};
 use crate::config::Effort;
 use crate::hina::{Checklist, Classification};
 use crate::program::Program;
+use crate::program::ir::Op;
 use crate::scenario::Scenario;
 
 type Random = rand_pcg::Pcg64Mcg;
@@ -71,6 +75,8 @@ struct Budget {
     max_records: usize,
     queries: usize,
     variety: usize,
+    /// For each place that is sampled.
+    samples: usize,
 }
 
 impl Budget {
@@ -80,13 +86,17 @@ impl Budget {
             Effort::Normal => (5, 3000, 10, 32),
             Effort::Deep => (40, 30_000, 300, 300),
         };
-        let size = program.code.len() as u64;
+        // A comparison in SQL stands for a decision and its arms.
+        let in_sql = program.code.iter().map(|each| if let Op::Sql(op) = &each.op { op.checks.len() } else { 0 });
+        let size = (program.code.len() + in_sql.sum::<usize>() * 3) as u64;
         Self {
             unit: factor * (size.clamp(60, 400) * 600 + size.saturating_sub(400) * 250),
             for_sql_mutant: factor * 10_000,
             max_records,
             queries,
             variety,
+            // Each turn of a conversation costs the Java as much as a whole file.
+            samples: if program.cics.is_some() { variety / 16 } else { variety.min(128) },
         }
     }
 }
@@ -123,13 +133,8 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     let before_faults = cover(&mut search, &goals, &budget)?;
     search.try_kept(&mutants, &mut killers, 0, budget.unit * 3);
     log("try kept", &search, &killers);
-    for share in [2, 3, 3, 3] {
-        let first = search.pool.entries.len();
-        search.attack(&mutants, &mut killers, budget.unit * share);
-        search.attack_with_rivals(&mutants, &mut killers, budget.for_sql_mutant);
-        search.try_kept(&mutants, &mut killers, first, budget.unit / 2);
-        log("attack", &search, &killers);
-    }
+    let mut samples = hunt(&mut search, &mutants, &mut killers, &budget);
+    log("hunt", &search, &killers);
     let scattered = search.scatter_exact_values(&mutants, &mut killers, budget.unit * 8);
     let first = search.pool.entries.len();
     search.follow_commits_with_rollbacks();
@@ -137,10 +142,12 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     let crowds = search.crowds(&mutants, &killers, budget.variety / 4);
     let required: Vec<_> = named.iter().map(|(entry, _)| *entry).collect();
     let mut chosen = search.select(&required, &mutants, &mut killers, budget.variety);
+    search.add_distractions(&mut chosen[required.len()..], &mutants, &mut killers, budget.unit * 6);
     mutants.truncate(counted);
     chosen.extend(scattered);
     search.add_long_groups(&mut chosen, budget.variety / 3);
-    chosen.extend(crowds);
+    samples.retain(|entry| !chosen.contains(entry));
+    chosen.extend(crowds.into_iter().chain(samples));
     search.supply_field_values(&mut chosen);
     log("field values", &search, &killers);
     let checklist = Checklist::new(program, hina, budget.max_records);
@@ -179,6 +186,29 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     let mut suite = result.into_suite(search);
     suite.cases.iter_mut().for_each(|case| drop(program.sql.remove_invalid_rows(&mut case.scenario)));
     Ok(suite)
+}
+
+/// Hunts the mutants that no kept scenario kills. Gives the entries of the samples, which are made on the way.
+fn hunt(search: &mut Search, mutants: &[Mutant], killers: &mut [Option<usize>], budget: &Budget) -> Vec<usize> {
+    // Gives whether another round promises enough. This one has killed some, a share in a large program, or many live.
+    let round = |search: &mut Search, killers: &mut [Option<usize>], share: u64| {
+        let (first, before) = (search.pool.entries.len(), killers.iter().flatten().count());
+        search.attack(mutants, killers, budget.unit * share);
+        search.attack_with_rivals(mutants, killers, budget.for_sql_mutant);
+        search.try_kept(mutants, killers, first, budget.unit / 2);
+        let (killed, alive) = (killers.iter().flatten().count(), search.infections.len());
+        killed > before + mutants.len().saturating_sub(1000) / 30 || alive * 4 > killed
+    };
+    round(search, killers, 2);
+    let is_promising = round(search, killers, 3);
+    // Most places have a killer to start from by now, and the samples may spare the rest of the hunt for some mutants.
+    let first = search.pool.entries.len();
+    let samples = search.sample(mutants, killers, budget.unit * 9, budget.samples);
+    search.try_kept(mutants, killers, first, budget.unit * 4);
+    if is_promising && round(search, killers, 3) {
+        round(search, killers, 3);
+    }
+    samples
 }
 
 /// Searches for the goals. Gives the features that were seen without an injected fault.

@@ -32,7 +32,7 @@ pub struct Trial {
     pub steps: u64,
     /// Of the outcome, to tell whether a mutant gives another.
     digest: u64,
-    fails: bool,
+    pub fails: bool,
 }
 
 pub struct Entry {
@@ -141,6 +141,11 @@ impl<'p> Lab<'p> {
         self.domain.settle(&mut scenario).then_some(())?;
         let (trial, run) = self.observe(scenario, work);
         (run.stuck.is_none() && !self.is_doubtful(&run)).then_some(trial)
+    }
+
+    /// The same for one that lies in the default domain.
+    pub fn regular(&self, scenario: Scenario, work: &mut u64) -> Option<Trial> {
+        self.trial(scenario, work).filter(|trial| self.tier(&trial.scenario) == Tier::Regular)
     }
 
     /// A Java that ends up with an empty file writes no byte, and so never meets a failing write.
@@ -352,7 +357,8 @@ impl Pool {
         self.add(trial, tier, !new.is_empty());
     }
 
-    pub fn add(&mut self, trial: Trial, tier: Tier, is_primary: bool) -> usize {
+    pub fn add(&mut self, trial: impl Into<Arc<Trial>>, tier: Tier, is_primary: bool) -> usize {
+        let trial = trial.into();
         let took_new_way = self.seen.missing(&trial.found).any(|bit| self.first_outcome <= bit.site && bit.mask == 1);
         self.seen.add_all(&trial.found);
         trial
@@ -361,14 +367,7 @@ impl Pool {
             .iter()
             .for_each(|bits| self.by_site[bits.site as usize].push((self.entries.len(), bits.mask)));
         let new_pairs = if tier == Tier::Regular { self.pairs.add(&trial.found.windows) } else { 0 };
-        self.entries.push(Entry {
-            trial: Arc::new(trial),
-            tier,
-            is_primary,
-            took_new_way,
-            new_pairs,
-            times_expanded: 0,
-        });
+        self.entries.push(Entry { trial, tier, is_primary, took_new_way, new_pairs, times_expanded: 0 });
         self.entries.len() - 1
     }
 }

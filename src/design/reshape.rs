@@ -1,14 +1,15 @@
 //! The first scenarios, and random changes to fields and to the shape of files.
 
 use rand::Rng;
-use rand::seq::IndexedRandom;
+use rand::seq::{IndexedRandom, IteratorRandom, SliceRandom};
 
 use super::Random;
 use super::domain::{Domain, Input, KeyField};
-use super::values::step;
-use crate::data::{Field, convert};
+use super::values::{set_date, step};
+use crate::data::{Field, Format, convert};
+use crate::model::{calendar_date, day_number};
 use crate::program::Origin;
-use crate::scenario::{Record, Scenario};
+use crate::scenario::{Channel, Record, Scenario};
 
 /// Keeps scenarios that are made at random quick to run and to read.
 const MAX_RANDOM_RECORDS: usize = 60;
@@ -54,10 +55,80 @@ impl Domain<'_> {
                 11 | 12 if varied.record_count() + other.record_count() <= MAX_RANDOM_RECORDS => {
                     varied = self.joined(&varied, other, random.random());
                 }
+                15 if self.inputs.len() > 1 && varied.record_count() < MAX_RANDOM_RECORDS => {
+                    self.add_partner(&mut varied, input, random)
+                }
                 _ => self.change_shape(&mut varied, other, input, random),
             }
         }
         varied
+    }
+
+    /// One to three changes that give a run more to get wrong. `other` is a second scenario to take records from.
+    pub fn enriched(&self, scenario: &Scenario, other: &Scenario, random: &mut Random) -> Scenario {
+        (0..random.random_range(1..=3)).fold(scenario.clone(), |scenario, _| {
+            let changed = match random.random_range(0..10) {
+                0..=3 if self.program.sql.database.is_some() => self.with_any_rivals(&scenario, random),
+                0 | 1 | 4 => self.grafted(&scenario, other, random),
+                2 => Some(self.joined(other, &scenario, random.random())),
+                5 | 6 => self.with_awkward_dates(&scenario, random),
+                7 => self.with_odd_key(&scenario, random.random(), random),
+                _ => None,
+            };
+            changed.unwrap_or_else(|| self.vary(&scenario, other, random))
+        })
+    }
+
+    /// One date goes to a day that a shorter month lacks, or to one before a leap day. Mostly all others move with it.
+    pub fn with_awkward_dates(&self, scenario: &Scenario, random: &mut Random) -> Option<Scenario> {
+        const DAYS: [i64; 8] = [20240229, 20240131, 20240831, 20231231, 20230130, 20250331, 20230531, 20240301];
+        let mut dates = Vec::new();
+        for input in self.inputs.iter().filter(|input| *input.channel() != Channel::Clock) {
+            for (index, record) in scenario.records(input.channel()).iter().enumerate() {
+                dates.extend(input.dates(record).into_iter().map(|(field, day)| (input.channel(), index, field, day)));
+            }
+        }
+        dates.shuffle(random);
+        let (days, mut changed) = (day_number(*DAYS.choose(random)?)? - dates.first()?.3, scenario.clone());
+        dates.truncate(if random.random_ratio(1, 4) { 1 } else { dates.len() });
+        for (channel, index, field, day) in dates {
+            set_date(&mut changed.inputs.get_mut(channel)?[index], field, calendar_date(day + days)?);
+        }
+        Some(changed)
+    }
+
+    /// About a quarter of the numbers that are no keys and no codes get ordinary values of any size.
+    pub fn with_other_amounts(&self, scenario: &Scenario, random: &mut Random) -> Scenario {
+        let mut changed = scenario.clone();
+        for input in self.inputs.iter().filter(|input| !input.is_single()) {
+            for record in changed.inputs.get_mut(input.channel()).into_iter().flatten() {
+                for field in input.dataset.layout.fields_of(record) {
+                    let is_key = input.keys.iter().any(|key| field.overlaps(&key.range));
+                    if field.format.precision().is_some() && !is_key && random.random_ratio(1, 4) {
+                        input.set_amount(record, field, random);
+                    }
+                }
+            }
+        }
+        changed
+    }
+
+    /// One key gets shorter, or else an awkward value, in all the records that have it.
+    pub fn with_odd_key(&self, scenario: &Scenario, is_shorter: bool, random: &mut Random) -> Option<Scenario> {
+        let input = self.inputs.choose(random)?;
+        let field = input.field_at(input.keys.choose(random)?)?;
+        let old = input.padded(scenario.records(input.channel()).choose(random)?);
+        let mut new = old.clone();
+        match field.format {
+            _ if !is_shorter => input.set_awkward(&mut new, field, random),
+            Format::Text { .. }
+                if field.length > 1 && input.dates(&old).iter().all(|(date, _)| date.offset != field.offset) =>
+            {
+                new[field.range()][random.random_range(1..field.length)..].fill(b' ')
+            }
+            _ => return None,
+        }
+        self.rekeyed(scenario, field.bytes(&old), field.bytes(&new))
     }
 
     pub fn change_field(&self, scenario: &mut Scenario, input: &Input, random: &mut Random) {
@@ -106,6 +177,32 @@ impl Domain<'_> {
         let index = random.random_range(0..records.len());
         copy_key((from, from_key, &source), input, key, &mut records[index]);
         input.advance(&mut records[index], &key.range, [0, 0, 0, 1, -1][random.random_range(0..5)]);
+    }
+
+    /// Adds an ordinary record that the others refer to, or that refers to them: its keys are those of as few as can be.
+    pub fn add_partner(&self, scenario: &mut Scenario, input: &Input, random: &mut Random) {
+        let (mut new, mut donors) = (input.fresh(random), Vec::<(&Input, &Record)>::new());
+        let others = self.inputs.iter().filter(|other| other.index != input.index);
+        donors.extend(others.filter_map(|other| Some((other, scenario.records(other.channel()).choose(random)?))));
+        donors.shuffle(random);
+        for key in &input.keys {
+            let theirs = donors.iter().find_map(|&(from, record)| {
+                let related = from.keys.iter().filter(|other| other.family == key.family);
+                Some((from, related.choose(random)?, record))
+            });
+            if let Some(theirs) = theirs.filter(|_| random.random_ratio(9, 10)) {
+                copy_key(theirs, input, key, &mut new);
+                // Dates are compared for order.
+                let is_date = input.field_at(key).is_some_and(|field| input.profile(field).is_date);
+                input.advance(
+                    &mut new,
+                    &key.range,
+                    if is_date { [-40, -1, 0, 0, 1, 40][random.random_range(0..6)] } else { 0 },
+                );
+            }
+        }
+        let records = scenario.inputs.entry(input.channel().clone()).or_default();
+        records.insert(random.random_range(0..=records.len()), new);
     }
 
     fn change_shape(&self, scenario: &mut Scenario, other: &Scenario, input: &Input, random: &mut Random) {
@@ -182,59 +279,6 @@ impl Domain<'_> {
         long.inputs.insert(input.channel().clone(), records);
         Some(long)
     }
-
-    /// The records of one scenario after those of another. With `in_order`, the later keys are made to follow the earlier.
-    pub fn joined(&self, first: &Scenario, second: &Scenario, in_order: bool) -> Scenario {
-        let mut second = second.clone();
-        if in_order {
-            self.rekey_after(first, &mut second);
-        }
-        let mut joined = first.clone();
-        for input in self.inputs.iter().filter(|input| !input.is_single()) {
-            if let Some(records) = second.inputs.remove(input.channel()) {
-                joined.inputs.entry(input.channel().clone()).or_default().extend(records);
-            }
-        }
-        joined
-    }
-
-    /// Replaces the keys of `second` by ones above those of `first`. Equal keys stay equal, and their order stays.
-    fn rekey_after(&self, first: &Scenario, second: &mut Scenario) {
-        let mut families: Vec<_> = self.inputs.iter().flat_map(|input| &input.keys).map(|key| key.family).collect();
-        families.sort_unstable();
-        families.dedup();
-        for family in families {
-            let members = || {
-                self.inputs
-                    .iter()
-                    .flat_map(|input| input.keys.iter().filter(|key| key.family == family).map(move |key| (input, key)))
-            };
-            let is_code = |(input, key): (&Input, &KeyField)| {
-                input.fields.iter().any(|field| field.overlaps(&key.range) && input.profile(field).codes.len() > 1)
-            };
-            let held = members()
-                .flat_map(|(input, key)| first.records(input.channel()).iter().map(move |record| (input, key, record)));
-            let Some(top) =
-                held.max_by_key(|(_, key, record)| record.get(key.range.clone())).filter(|_| !members().any(is_code))
-            else {
-                continue;
-            };
-            let values = members().flat_map(|(input, key)| {
-                second.records(input.channel()).iter().filter_map(|record| record.get(key.range.clone()))
-            });
-            let mut values: Vec<_> = values.map(<[u8]>::to_vec).collect();
-            values.sort();
-            values.dedup();
-            for (input, key) in members() {
-                for record in second.inputs.get_mut(input.channel()).into_iter().flatten() {
-                    if let Some(rank) = values.iter().position(|value| record.get(key.range.clone()) == Some(value)) {
-                        copy_key(top, input, key, record);
-                        input.advance(record, &key.range, rank as i64 + 1);
-                    }
-                }
-            }
-        }
-    }
 }
 
 impl Input<'_> {
@@ -249,20 +293,25 @@ impl Input<'_> {
         }
     }
 
-    fn field_at(&self, key: &KeyField) -> Option<&Field> {
+    pub(super) fn field_at(&self, key: &KeyField) -> Option<&Field> {
         self.fields.iter().copied().find(|field| field.range() == key.range)
     }
 }
 
 /// Copies a key into a record, by value where the two are numbers of different formats.
-fn copy_key((from, from_key, source): (&Input, &KeyField, &Record), to: &Input, key: &KeyField, record: &mut [u8]) {
+pub(super) fn copy_key(
+    (from, from_key, source): (&Input, &KeyField, &Record),
+    to: &Input,
+    key: &KeyField,
+    record: &mut [u8],
+) {
     if !from.has_key(source, &from_key.range) || !to.has_key(record, &key.range) {
         return;
     }
     let Some((source, target)) = source.get(from_key.range.clone()).zip(record.get_mut(key.range.clone())) else {
         return;
     };
-    let group = crate::data::Format::Group;
+    let group = Format::Group;
     match from.field_at(from_key).zip(to.field_at(key)) {
         Some((from, to)) if from.format != to.format && from.format.value(source).is_some() => {
             convert(source, &from.format, target, &to.format)

@@ -9,7 +9,6 @@ use rustc_hash::FxHashMap;
 use super::Random;
 use super::domain::{Domain, Input, KeyField};
 use super::features::{Effect, Feature, Pairs};
-use super::infection::Infection;
 use super::mutants::Mutant;
 use super::pool::{Lab, Tier, Trial};
 use super::search::Search;
@@ -25,12 +24,12 @@ const MAX_RECORDS: usize = 60;
 /// More mutants share the work of so many.
 const MAX_PAID_FOR: u64 = 40;
 
-/// The primary key of a table. Empty if it has none.
-fn primary(input: &Input) -> std::ops::Range<usize> {
+/// The primary key of a table or an indexed file. Empty if it has none.
+pub fn primary(input: &Input) -> std::ops::Range<usize> {
     input.dataset.keys.first().map_or(0..0, |key| key.range.clone())
 }
 
-fn is_table(input: &Input) -> bool {
+pub fn is_table(input: &Input) -> bool {
     matches!(input.channel(), Channel::Table(_))
 }
 
@@ -71,20 +70,26 @@ impl Domain<'_> {
         let (inputs, mut scenario): (Vec<_>, _) =
             (tables.filter_map(|area| self.input(area.dataset)).collect(), base.clone());
         for _ in 0..count {
-            let input = inputs.choose(random).filter(|_| scenario.record_count() < MAX_RECORDS);
-            input.and_then(|input| match random.random_ratio(3, 4) {
-                true => self.add_rival(&mut scenario, input, random),
-                false => {
-                    let row = scenario.inputs.get_mut(input.channel())?.choose_mut(random);
-                    row.map(|row| self.vary_columns(input, row, 0.3, random))
-                }
-            });
+            let Some(input) = inputs.choose(random).filter(|_| scenario.record_count() < MAX_RECORDS) else { break };
+            let way = random.random_range(0..5);
+            match scenario.inputs.get_mut(input.channel()).and_then(|rows| rows.choose_mut(random)) {
+                Some(row) if way == 0 => self.vary_columns(input, row, 0.3, random),
+                Some(_) if way > 1 => _ = self.add_rival(&mut scenario, input, random),
+                _ => self.add_partner(&mut scenario, input, random),
+            }
         }
         scenario
     }
 
+    /// With rivals for one of the program's statements, if it has any.
+    pub fn with_any_rivals(&self, base: &Scenario, random: &mut Random) -> Option<Scenario> {
+        let all = self.program.code.iter().filter_map(|each| if let Op::Sql(op) = &each.op { Some(op) } else { None });
+        let reading: Vec<_> = all.filter(|op| !op.statement.plan.comparisons.is_empty()).collect();
+        Some(self.with_rivals(base, reading.choose(random)?, random.random_range(1..=3), random))
+    }
+
     /// Columns that join are changed less often, since the row then has no partner.
-    fn vary_columns(&self, input: &Input, row: &mut Record, share: f64, random: &mut Random) {
+    pub fn vary_columns(&self, input: &Input, row: &mut Record, share: f64, random: &mut Random) {
         let Some(table) = self.program.sql.table(input.index) else { return };
         for field in input.fields.iter().filter(|field| field.offset >= primary(input).end) {
             let joins = input.keys.iter().any(|key| field.overlaps(&key.range));
@@ -110,17 +115,18 @@ struct Contest<'a> {
 }
 
 impl Contest<'_> {
-    fn crowded(&self, lab: &Lab, rivals: usize, work: &mut u64, random: &mut Random) -> Option<Trial> {
+    fn crowded(&self, lab: &Lab, rivals: usize, random: &mut Random) -> Option<Scenario> {
         let bases = &self.bases[usize::from(self.bases[0].is_empty() || random.random_ratio(1, 3))];
         // A run that gets far is the likeliest to show what the rivals change.
-        let base = bases.choose_multiple(random, 2).max_by_key(|trial| trial.found.sites.len())?;
-        // The rows may be ones that the program itself inserts. Their rivals come from the input of a second run.
-        let second = bases.choose(random).filter(|_| random.random_ratio(1, 4));
-        let joined = second.map(|second| lab.domain.joined(&base.scenario, &second.scenario, true));
-        let start = joined.as_ref().unwrap_or(&base.scenario);
-        let trial =
-            lab.trial(lab.domain.with_rivals(start, self.op, rivals - usize::from(second.is_some()), random), work);
-        trial.filter(|trial| lab.tier(&trial.scenario) == Tier::Regular)
+        let base = &bases.choose_multiple(random, 2).max_by_key(|trial| trial.found.sites.len())?.scenario;
+        let second = &bases.choose(random)?.scenario;
+        let (start, rivals) = match random.random_range(0..4) {
+            // The rows may be ones that the program itself inserts. Their rivals come from the input of a second run.
+            0 => (lab.domain.joined(base, second, true), rivals - 1),
+            1 => (lab.domain.enriched(base, second, random), rivals),
+            _ => (base.clone(), rivals),
+        };
+        Some(lab.domain.with_rivals(&start, self.op, rivals, random))
     }
 }
 
@@ -141,8 +147,11 @@ impl<'p> Search<'p> {
             let bases = [trials(&mut own().filter_map(|index| killers[index])), trials(&mut reaching)];
             let Statement { verb, plan, .. } = &*op.statement;
             let inserts_values = matches!(plan.action, Action::Insert(_)) && plan.comparisons.is_empty();
-            (!matches!(verb, Verb::Fetch(_) | Verb::Close(_)) && !plan.tables.is_empty() && !inserts_values)
-                .then(|| Contest { op, alive: own().filter(|&index| killers[index].is_none()).collect(), bases })
+            (!matches!(verb, Verb::Close(_)) && !plan.tables.is_empty() && !inserts_values).then(|| Contest {
+                op,
+                alive: own().filter(|&index| killers[index].is_none()).collect(),
+                bases,
+            })
         };
         self.lab.program.own_code().filter_map(contest).collect()
     }
@@ -153,41 +162,53 @@ impl<'p> Search<'p> {
         contests.retain(|contest| !contest.alive.is_empty());
         let alive: usize = contests.iter().map(|contest| contest.alive.len()).sum();
         let work_each = work_each * MAX_PAID_FOR / MAX_PAID_FOR.max(alive as u64);
-        let results = self.each(contests, |shared, mut contest, random| {
+        let with_infections = |contest: Contest<'p>| {
+            let own = contest.alive.iter().map(|&index| (index, self.infections.remove(&index).unwrap_or_default()));
+            let own: FxHashMap<_, _> = own.collect();
+            (contest, own)
+        };
+        let jobs = contests.into_iter().map(with_infections).collect();
+        let results = self.each(jobs, |shared, (mut contest, mut infections), random| {
             let (lab, mut work, mut caught, mut seen) = (shared.lab, 0, Vec::new(), shared.lab.sites.none());
-            let (mut steered, mut infections) = (Vec::new(), FxHashMap::default());
+            let mut steered = Vec::new();
             let budget = work_each * contest.alive.len() as u64;
             while work < budget && !contest.alive.is_empty() {
                 work += 50;
-                let trial = match steered.pop() {
-                    Some(scenario) => {
-                        lab.trial(scenario, &mut work).filter(|it| lab.tier(&it.scenario) == Tier::Regular)
-                    }
-                    None => contest.crowded(lab, random.random_range(1..=4), &mut work, random),
-                };
-                let Some(trial) = trial else { continue };
+                let carried = contest.alive.choose(random).filter(|_| steered.is_empty() && random.random());
+                if let Some((carrier, at_limit)) =
+                    carried.and_then(|it| infections.get_mut(it)?.pick(lab, &mut work, random))
+                {
+                    steered = at_limit;
+                    steered.push(lab.domain.enriched(&carrier.scenario, &carrier.scenario, random));
+                }
+                let scenario = steered.pop().or_else(|| contest.crowded(lab, random.random_range(1..=4), random));
+                let Some(trial) = scenario.and_then(|it| lab.regular(it, &mut work)).map(Arc::new) else { continue };
                 let kills = |index: &mut usize| lab.kills(&trial, &mutants[*index].patch, &mut work);
                 let killed: Vec<_> = contest.alive.extract_if(.., kills).collect();
                 let mut is_new = seen.missing(&trial.found).any(|bit| lab.sites.shows_progress(bit));
                 for &index in contest.alive.choose_multiple(random, if steered.is_empty() { 3 } else { 0 }) {
-                    let infection: &mut Infection = infections.entry(index).or_default();
+                    let infection = infections.entry(index).or_default();
                     let (gets_further, more) = infection.follow(lab, &trial, &mutants[index].patch, &mut work, random);
                     is_new |= gets_further;
                     steered.extend(more);
                 }
                 seen.add_all(&trial.found);
                 if is_small(&trial) && (is_new || !killed.is_empty()) {
-                    contest.bases[0].extend(lab.trial(trial.scenario.clone(), &mut work).map(Arc::new));
+                    contest.bases[0].push(trial.clone());
                 }
                 caught.extend((!killed.is_empty()).then_some((trial, killed)));
             }
-            (caught, work)
+            (caught, infections, work)
         });
-        for (caught, work) in results {
+        for (caught, infections, work) in results {
+            self.infections.extend(infections);
             self.pool.work += work;
             for (trial, killed) in caught {
                 let entry = self.pool.add(trial, Tier::Regular, true);
-                killed.into_iter().for_each(|index| killers[index] = Some(entry));
+                for index in killed {
+                    killers[index] = Some(entry);
+                    self.infections.remove(&index);
+                }
             }
         }
     }
@@ -196,10 +217,12 @@ impl<'p> Search<'p> {
     pub fn crowds(&mut self, mutants: &[Mutant], killers: &[Option<usize>], count: usize) -> Vec<usize> {
         const TRIES: usize = 8;
         const RIVALS: usize = 10;
-        let queries =
-            self.contests(mutants, killers).into_iter().filter(|it| it.op.statement.plan.action == Action::Query);
+        let queries = self.contests(mutants, killers).into_iter().filter(|it| {
+            it.op.statement.plan.action == Action::Query && !matches!(it.op.statement.verb, Verb::Fetch(_))
+        });
         let best = self.each(queries.take(count).collect(), |shared, contest, random| {
-            let tries = (0..TRIES).filter_map(|_| contest.crowded(shared.lab, RIVALS, &mut 0, random));
+            let tries =
+                (0..TRIES).filter_map(|_| shared.lab.regular(contest.crowded(shared.lab, RIVALS, random)?, &mut 0));
             tries.max_by_key(|trial| Pairs::default().add(&trial.found.windows))
         });
         best.into_iter().flatten().map(|trial| self.pool.add(trial, Tier::Regular, false)).collect()

@@ -15,6 +15,7 @@ use super::Random;
 use super::climb::Climb;
 use super::features::{Bit, Effect, Feature, FeatureSet, Side};
 use super::goals::Goal;
+use super::infection::Infection;
 use super::pool::{Entry, Harvest, Lab, Pool, Tier, Trial};
 use super::steer::{Steering, Z3};
 use crate::blocked::blocked;
@@ -39,13 +40,24 @@ pub struct Search<'p> {
     attempts: FxHashMap<Bit, u32>,
     /// Scenarios that are worth repeating to reach an overflow or a threshold.
     pub extremes: BTreeMap<Feature, Vec<Scenario>>,
+    /// How far the wrong value of each living mutant has got.
+    pub infections: FxHashMap<usize, Infection>,
     pub z3: Z3,
 }
 
 impl<'p> Search<'p> {
     pub fn new(lab: Lab<'p>, possible: FeatureSet, seed: u64) -> Self {
-        let (attempts, extremes, z3) = Default::default();
-        Self { pool: Pool::new(&lab), lab, random: Random::seed_from_u64(seed), possible, attempts, extremes, z3 }
+        let (attempts, extremes, infections, z3) = Default::default();
+        Self {
+            pool: Pool::new(&lab),
+            lab,
+            random: Random::seed_from_u64(seed),
+            possible,
+            attempts,
+            extremes,
+            infections,
+            z3,
+        }
     }
 
     pub fn is_wanted(&self, feature: Feature) -> bool {
@@ -118,8 +130,7 @@ impl<'p> Search<'p> {
         let mut named = Vec::new();
         for (count, purpose) in [(1, "one ordinary record"), (0, "every input is empty")] {
             let trial = (0..20)
-                .filter_map(|_| self.lab.trial(self.lab.domain.ordinary(count, &mut self.random), &mut self.pool.work))
-                .find(|trial| self.lab.tier(&trial.scenario) == Tier::Regular);
+                .find_map(|_| self.lab.regular(self.lab.domain.ordinary(count, &mut self.random), &mut self.pool.work));
             let trial = trial.filter(|_| count == 1 || self.lab.domain.inputs.iter().any(|input| !input.is_single()));
             named.extend(trial.map(|trial| (self.pool.add(trial, Tier::Regular, true), purpose.to_owned())));
         }

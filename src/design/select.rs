@@ -91,11 +91,7 @@ impl Search<'_> {
 
     /// Joins small scenarios where the result shows all that its parts were chosen for, since each run has a fixed cost.
     fn pack(&mut self, chosen: &[usize], mutants: &[Mutant], killers: &mut [Option<usize>]) -> Vec<usize> {
-        let mut killed_by = FxHashMap::<usize, Vec<usize>>::default();
-        killers
-            .iter()
-            .zip(0..)
-            .for_each(|(killer, mutant)| killer.iter().for_each(|&it| killed_by.entry(it).or_default().push(mutant)));
+        let mut killed_by = killed_by(killers);
         let mut covered = self.lab.sites.none();
         let single = |&entry: &usize| {
             let found = &self.pool.entries[entry].trial.found;
@@ -131,11 +127,9 @@ impl Search<'_> {
         let best = self.each(vec![(); count], |shared, (), random| {
             let lab = shared.lab;
             let tries = (0..TRIES).filter_map(|_| {
-                lab.trial(lab.domain.with_long_groups(others.choose(random)?, &others, random)?, &mut 0)
+                lab.regular(lab.domain.with_long_groups(others.choose(random)?, &others, random)?, &mut 0)
             });
-            tries
-                .filter(|trial| lab.tier(&trial.scenario) == Tier::Regular)
-                .max_by_key(|trial| Pairs::default().add(&trial.found.windows))
+            tries.max_by_key(|trial| Pairs::default().add(&trial.found.windows))
         });
         chosen.extend(best.into_iter().flatten().map(|trial| self.pool.add(trial, Tier::Regular, false)));
     }
@@ -167,9 +161,14 @@ impl Shared<'_> {
             });
             let mut tries = open.take(4).flat_map(|pack| [(pack, false), (pack, true)]);
             let merged = tries.find_map(|((position, own), in_order)| {
-                let joined = lab.trial(lab.domain.joined(own, &next.trial.scenario, in_order), &mut 0)?;
+                let joined = lab.regular(
+                    match lab.program.sql.database {
+                        Some(_) if !in_order => lab.domain.joined_apart(own, &next.trial.scenario),
+                        _ => lab.domain.joined(own, &next.trial.scenario, in_order),
+                    },
+                    &mut 0,
+                )?;
                 let keeps = packs[position].needed.iter().chain(&single.needed).all(|&bit| joined.found.has(bit))
-                    && lab.tier(&joined.scenario) == Tier::Regular
                     && single.kills.iter().all(|&mutant| kills(&joined, mutant));
                 keeps.then_some((position, joined))
             });
@@ -191,6 +190,15 @@ impl Shared<'_> {
         };
         packs.into_iter().map(checked).collect()
     }
+}
+
+/// The mutants of each entry that is a killer.
+pub fn killed_by(killers: &[Option<usize>]) -> FxHashMap<usize, Vec<usize>> {
+    let mut killed_by = FxHashMap::<_, Vec<_>>::default();
+    for (mutant, killer) in killers.iter().enumerate() {
+        killer.inspect(|&entry| killed_by.entry(entry).or_default().push(mutant));
+    }
+    killed_by
 }
 
 /// Takes the candidate with the greatest gain, at most `count` times. A gain never grows, so few are worked out again.

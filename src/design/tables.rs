@@ -1,17 +1,19 @@
 //! What the designer knows of tables: their keys and dates, the faults of their statements, and typical mistakes in SQL.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::domain::Domain;
 use super::features::{Effect, Feature, Side};
 use super::search::Search;
 use super::{MutantKind, Tier};
 use crate::data::trim_spaces;
-use crate::model::{calendar_date, day_number};
-use crate::program::ir::{Op, Place, Test, Value};
+use crate::model::{day_number, iso_date};
+use crate::program::ir::{Instruction, Op, Place, Test, Value};
 use crate::program::{Origin, Program, SqlOp};
 use crate::scenario::{DEFAULT_CLOCK, IoFault, IoOperation};
-use crate::sql::embedded::{Statement, Verb};
+use crate::sql::embedded::{Host, Statement, Verb};
 use crate::sql::{Action, Mistake, Moment, NULL_FLAGS, Operand, Type};
 use crate::syntax::ast::Relation;
 
@@ -47,6 +49,11 @@ impl Domain<'_> {
             let mostly_values = [vec![value; 5], vec![null]].concat();
             for flag in &area.null_flags {
                 self.update(flag, |_, _, profile| (profile.codes, profile.is_used) = (mostly_values.clone(), true));
+            }
+            for place in &area.columns {
+                self.update(place, |origin, field, profile| {
+                    profile.bounds = program.sql.bounds(origin.dataset, field.offset)
+                });
             }
             for check in &area.constraints {
                 if let Some((place, constant)) = check.left.place().zip(check.right().and_then(Value::constant)) {
@@ -95,43 +102,36 @@ fn days_near_clock(program: &Program) -> Vec<Vec<u8>> {
     let distances: BTreeSet<_> =
         constants.filter(|days| (1..FARTHEST).contains(days)).flat_map(|days| [days, -days]).chain([0]).collect();
     let today = String::from_utf8_lossy(&DEFAULT_CLOCK[..8]).parse().ok().and_then(day_number).unwrap_or(0);
-    let dates = distances.into_iter().filter_map(|days| calendar_date(today + days));
-    dates.map(|date| format!("{:04}-{:02}-{:02}", date / 10_000, date / 100 % 100, date % 100).into_bytes()).collect()
+    distances.into_iter().filter_map(|days| iso_date(today + days)).collect()
 }
 
 impl Search<'_> {
     /// Adds scenarios that do much work and then roll back: only those show when a program commits.
     pub fn follow_commits_with_rollbacks(&mut self) {
         const COMMITS_TAKEN: usize = 12;
-        const ROLLBACKS_TAKEN: usize = 2;
+        const ROLLBACKS_TAKEN: usize = 4;
         let Self { lab, pool, .. } = self;
-        let [commits, rollbacks] =
-            [(Action::Commit, Effect::ManyCounted), (Action::Rollback, Effect::Ran)].map(|(action, effect)| {
-                let places = lab
-                    .program
-                    .code
-                    .iter()
-                    .enumerate()
-                    .filter(|(_, each)| matches!(&each.op, Op::Sql(op) if op.statement.plan.action == action));
-                let bits: Vec<_> = places.map(|(at, _)| lab.sites.bit(Feature::At(at, effect))).collect();
-                let regular = pool.entries.iter().filter(|entry| entry.is_primary && entry.tier == Tier::Regular);
-                let mut trials: Vec<_> = regular
-                    .map(|entry| entry.trial.clone())
-                    .filter(|trial| bits.iter().any(|&bit| trial.found.has(bit)))
-                    .collect();
-                trials.sort_by_key(|trial| trial.steps);
-                trials
-            });
+        let [mut commits, mut rollbacks] = [Action::Commit, Action::Rollback].map(|action| {
+            let is_wanted =
+                |(_, each): &(_, &Instruction)| matches!(&each.op, Op::Sql(op) if op.statement.plan.action == action);
+            let places = lab.program.own_code().filter(is_wanted);
+            let having = places.flat_map(|(at, _)| pool.having(lab.sites.bit(Feature::At(at, Effect::Ran))));
+            let entries =
+                having.map(|entry| &pool.entries[entry]).filter(|it| it.is_primary && it.tier == Tier::Regular);
+            entries.map(|entry| entry.trial.clone()).collect::<Vec<_>>()
+        });
         // The commit interval is reached by growth, so the scenarios around it are among the longer ones.
-        let commits = commits.iter().rev().filter(|trial| trial.scenario.record_count() <= LONGEST_JOINED);
-        let stride = commits.clone().count().div_ceil(COMMITS_TAKEN).max(1);
-        for (first, second) in commits
-            .step_by(stride)
-            .flat_map(|first| rollbacks.iter().take(ROLLBACKS_TAKEN).map(move |second| (first, second)))
-        {
-            if let Some(trial) = lab.trial(lab.domain.joined(&first.scenario, &second.scenario, false), &mut pool.work)
-            {
-                pool.add(trial, Tier::Regular, true);
+        commits.retain(|trial| {
+            trial.scenario.record_count() <= LONGEST_JOINED && rollbacks.iter().all(|it| !Arc::ptr_eq(it, trial))
+        });
+        commits.sort_by_key(|trial| Reverse(trial.steps));
+        // A run that fails at its start does so before any other's work too.
+        rollbacks.sort_by_key(|trial| Reverse(trial.found.sites.len() * 100 / (trial.scenario.record_count() + 30)));
+        for first in commits.iter().step_by(commits.len().div_ceil(COMMITS_TAKEN).max(1)) {
+            for (second, in_order) in rollbacks.iter().take(ROLLBACKS_TAKEN).zip([true, false, true, true]) {
+                let joined =
+                    lab.regular(lab.domain.joined(&first.scenario, &second.scenario, in_order), &mut pool.work);
+                joined.into_iter().for_each(|trial| _ = pool.add(trial, Tier::Regular, true));
             }
         }
     }
@@ -166,7 +166,56 @@ pub fn rewritten(program: &Program, at: usize) -> Vec<(Option<String>, Vec<Featu
         let statement = Statement { plan: variant.plan.into(), ..Statement::clone(statement) }.into();
         (variant.reversed_key, triggers.clone(), Op::Sql(Box::new(SqlOp { statement, ..*op.clone() })))
     });
-    usable.collect()
+    let mistaken = guessed_mistakes(program, op).into_iter().map(|mistake| {
+        let triggers =
+            if mistake == Mistake::ZeroAsNull { vec![Feature::At(at, Effect::Zero)] } else { triggers.clone() };
+        (None, triggers, Op::Sql(Box::new(SqlOp { mistake: Some(mistake), ..*op.clone() })))
+    });
+    usable.chain(mistaken).collect()
+}
+
+/// What Java does that takes over part of a statement's work, or keeps its results.
+fn guessed_mistakes(program: &Program, op: &SqlOp) -> Vec<Mistake> {
+    let (Statement { verb, plan, outputs, .. }, mut all) = (&*op.statement, Vec::new());
+    let is_nullable_number = |host: &Host| host.indicator.is_some() && host.value.number.is_some();
+    all.extend(outputs.iter().any(is_nullable_number).then_some(Mistake::ZeroAsNull));
+    let (Verb::Run | Verb::Open { .. }, Some(database)) = (verb, &program.sql.database) else { return all };
+    let is_nullable = |operand: &Operand| matches!(*operand, Operand::Column((table, column)) if database.schema.tables[table].columns[column].is_nullable);
+    let with_null =
+        plan.comparisons.iter().zip(0..).filter(|((left, _, right), _)| is_nullable(left) || is_nullable(right));
+    all.extend(with_null.map(|(_, index)| Mistake::NullMatches(index)));
+    all.extend([Mistake::FixedMonths, Mistake::RollsOver].into_iter().filter(|_| plan.counts_months()));
+    all.extend(
+        (*verb == Verb::Run && !outputs.is_empty() && !plan.tables.is_empty() && op.statement.may_find_no_row())
+            .then_some(Mistake::NoRowClears),
+    );
+    // A row that fails one comparison may hide the right one, or stand in for a missing one.
+    let picks_one = plan.action == Action::Query
+        && *verb == Verb::Run
+        && op.statement.may_find_no_row()
+        && plan.comparisons.len() > 2;
+    for (comparison, operands) in plan.comparisons.iter().enumerate().filter(|_| picks_one) {
+        // `= (SELECT MAX` is often rewritten as a sort.
+        let relations: &[_] = match operands {
+            (Operand::Column(_), Relation::Equal, Operand::Computed) => {
+                &[Some(Relation::LessOrEqual), Some(Relation::GreaterOrEqual)]
+            }
+            _ => &[None],
+        };
+        all.extend(
+            relations.iter().flat_map(|&relation| {
+                [false, true].map(|has_rows| Mistake::Loosened { comparison, relation, has_rows })
+            }),
+        );
+    }
+    let keys: BTreeSet<_> = plan.compared_parameters().collect();
+    let is_changed = program.code.iter().any(|each| {
+        matches!(&each.op, Op::Sql(other) if other.statement.plan.action.changed_table().is_some_and(|table| plan.tables.contains(&table)))
+    });
+    all.extend((is_changed && !keys.is_empty()).then_some(Mistake::Remembered(None)));
+    let is_lookup = keys.len() > 1 && plan.action == Action::Query;
+    all.extend(keys.into_iter().filter(|_| is_lookup).map(|key| Mistake::Remembered(Some(key))));
+    all
 }
 
 /// Each with its kind, its description and its triggers.

@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use crate::data::{Format, NumberFormat};
-use crate::model::{self, ByteSource, Number, Observer, Patch, Shadow, Symbolic, Term, TermId, Terms};
+use crate::data::{Format, NumberFormat, trim_spaces};
+use crate::model::{self, ByteSource, Number, Observer, Patch, Shadow, Symbolic, Term, TermId, Terms, iso_day_number};
 use crate::program::Program;
 use crate::program::ir::{Check, Class, FileOp, Test};
 use crate::scenario::Scenario;
@@ -37,6 +37,11 @@ pub enum Event {
         text: Traced,
         is_member: bool,
     },
+    Search {
+        at: usize,
+        text: Traced,
+        pattern: Vec<u8>,
+    },
     Store {
         at: usize,
         value: Symbolic,
@@ -65,7 +70,7 @@ impl Event {
     pub fn place(&self) -> (u8, usize) {
         match *self {
             Self::Numbers { check, .. } | Self::Texts { check, .. } | Self::Class { check, .. } => (0, check),
-            Self::Store { at, .. } => (1, at),
+            Self::Store { at, .. } | Self::Search { at, .. } => (1, at),
             Self::Selector { at, .. } | Self::Divisor { at, .. } | Self::Key { at, .. } => (2, at),
         }
     }
@@ -73,6 +78,8 @@ impl Event {
 
 pub struct Trace {
     pub events: Vec<Event>,
+    /// For each event, how many instructions had begun.
+    pub step_of: Vec<u64>,
     pub terms: Terms,
     /// The first bytes that were taken as a number of this format, and were none.
     pub misread: Option<(Traced, Format)>,
@@ -81,9 +88,23 @@ pub struct Trace {
 
 impl Trace {
     pub fn of(program: &Program, scenario: &Scenario, patch: Option<&Patch>, step_limit: u64) -> Self {
-        let mut tracer = Tracer { program, shadow: Shadow::default(), events: Vec::new(), misread: None };
+        let mut tracer = Tracer {
+            program,
+            shadow: Shadow::default(),
+            events: Vec::new(),
+            step_of: Vec::new(),
+            step: 0,
+            misread: None,
+        };
         let run = model::run(program, scenario, patch, step_limit, &mut tracer);
-        Self { events: tracer.events, terms: tracer.shadow.terms, misread: tracer.misread, steps: run.steps }
+        tracer.executing(0);
+        Self {
+            events: tracer.events,
+            step_of: tracer.step_of,
+            terms: tracer.shadow.terms,
+            misread: tracer.misread,
+            steps: run.steps,
+        }
     }
 }
 
@@ -91,6 +112,8 @@ struct Tracer<'a> {
     program: &'a Program,
     shadow: Shadow,
     events: Vec<Event>,
+    step_of: Vec<u64>,
+    step: u64,
     misread: Option<(Traced, Format)>,
 }
 
@@ -106,8 +129,18 @@ impl Tracer<'_> {
         bytes.clone().take(LONGEST_TEXT).any(|address| self.shadow.source(address) != ByteSource::Fixed)
     }
 
+    /// Two dates are also compared as day numbers, so that one can move and stay within the periods that it is in.
+    fn days(&mut self, check: &Check, memory: &[u8], operands: [&Range<usize>; 2]) -> Option<Event> {
+        let mut day = |bytes: &Range<usize>| {
+            let day = iso_day_number(trim_spaces(&memory[bytes.clone()]))?;
+            Some(Number { value: day.into(), symbolic: self.shadow.day(bytes.start, day.into()) })
+        };
+        let (left, right) = (day(operands[0])?, day(operands[1])?);
+        self.numbers(check, &left, &right)
+    }
+
     fn numbers(&mut self, check: &Check, left: &Number, right: &Number) -> Option<Event> {
-        let Test::Numbers(relation, _) = check.test else { return None };
+        let (Test::Numbers(relation, _) | Test::Texts(relation, _)) = check.test else { return None };
         left.symbolic.or(right.symbolic)?;
         let terms = &mut self.shadow.terms;
         let (left, right) = (terms.lift(&left.value, left.symbolic)?, terms.lift(&right.value, right.symbolic)?);
@@ -126,6 +159,11 @@ impl Observer for Tracer<'_> {
         Some(&mut self.shadow)
     }
 
+    fn executing(&mut self, _: usize) {
+        self.step_of.resize(self.events.len(), self.step);
+        self.step += 1;
+    }
+
     fn compared_numbers(&mut self, check: &Check, left: &Number, right: &Number) {
         let event = self.numbers(check, left, right);
         self.events.extend(event);
@@ -142,6 +180,7 @@ impl Observer for Tracer<'_> {
         if let Test::Texts(relation, _) = check.test
             && (self.depends_on_input(&left) || self.depends_on_input(&right))
         {
+            let days = self.days(check, memory, [&left, &right]);
             self.events.push(Event::Texts {
                 check: check.id,
                 relation,
@@ -149,6 +188,7 @@ impl Observer for Tracer<'_> {
                 right: self.traced(memory, right),
                 order,
             });
+            self.events.extend(days);
         }
     }
 
@@ -162,6 +202,12 @@ impl Observer for Tracer<'_> {
                 text: self.traced(memory, bytes),
                 is_member,
             });
+        }
+    }
+
+    fn searching(&mut self, at: usize, memory: &[u8], text: Range<usize>, pattern: Range<usize>) {
+        if self.depends_on_input(&text) {
+            self.events.push(Event::Search { at, text: self.traced(memory, text), pattern: memory[pattern].to_vec() });
         }
     }
 

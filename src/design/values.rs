@@ -8,7 +8,7 @@ use rand::seq::IndexedRandom;
 use super::Random;
 use super::domain::{Input, Profile, set_number};
 use crate::data::{Decimal, Field, Format, NumberFormat, convert, power_of_ten};
-use crate::model::{calendar_date, day_number};
+use crate::model::{ISO_DATE_LENGTH, calendar_date, day_number, iso_date, iso_day_number};
 use crate::scenario::{Channel, DEFAULT_CLOCK, Record};
 
 pub const LETTERS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ";
@@ -71,7 +71,7 @@ fn set_text(record: &mut [u8], field: &Field, text: &[u8]) {
     }
 }
 
-fn set_date(record: &mut [u8], field: &Field, date: i64) {
+pub fn set_date(record: &mut [u8], field: &Field, date: i64) {
     if field.format.precision().is_none() && field.length >= 10 {
         let text = format!("{:04}-{:02}-{:02} 09:41:27.000000", date / 10_000, date / 100 % 100, date % 100);
         return set_text(record, field, text.as_bytes());
@@ -170,11 +170,15 @@ impl Input<'_> {
                 let scale = i32::from(precision.scale);
                 let most = i32::from(precision.digits).min(scale.max(0) + 4);
                 let digits = random.random_range((scale.max(0) + 1).min(most)..=most);
-                set_number(
-                    record,
-                    field,
-                    &Decimal::new(with_digits(digits, random), if precision.is_floating() { 2 } else { scale }),
-                );
+                let mut mantissa = with_digits(digits, random);
+                if let Some((low, high)) =
+                    profile.bounds.filter(|(low, high)| low <= high && !(low..=high).contains(&&mantissa))
+                {
+                    mantissa = random.random_range(
+                        low.max(high.min(0).saturating_sub(999))..=high.min(low.max(0).saturating_add(9999)),
+                    );
+                }
+                set_number(record, field, &Decimal::new(mantissa, if precision.is_floating() { 2 } else { scale }));
             }
             _ if matches!(field.format, Format::National { .. }) => {
                 set_wide(record, field, &WIDE[..ORDINARY_WIDE], random)
@@ -193,6 +197,20 @@ impl Input<'_> {
                 field,
                 &text_of(LETTERS, random.random_range(field.length.min(6)..=field.length), random),
             ),
+        }
+    }
+
+    /// An ordinary value or, for a plain number, one of any size.
+    pub fn set_amount(&self, record: &mut [u8], field: &Field, random: &mut Random) {
+        let profile = self.profile(field);
+        match field.format.precision().filter(|_| meaning(field, profile) == Meaning::Plain && profile.codes.len() < 2)
+        {
+            Some(precision) if self.allowed(field).is_none() && random.random() => {
+                let (low, high) = profile.bounds.unwrap_or((0, i128::MAX));
+                let mantissa = with_digits(random.random_range(1..=precision.digits.into()), random);
+                set_number(record, field, &Decimal::new(mantissa.min(high).max(low), precision.scale.into()))
+            }
+            _ => self.set_ordinary(record, field, random),
         }
     }
 
@@ -223,6 +241,19 @@ impl Input<'_> {
             None if matches!(field.format, Format::National { .. }) => set_wide(record, field, &WIDE, random),
             None => set_text(record, field, &awkward_text(old, &profile.tokens, random)),
         }
+    }
+
+    /// The record's dates, each with its day number.
+    pub fn dates(&self, record: &[u8]) -> Vec<(&Field, i64)> {
+        let day = |field: &Field| match field.bytes(record) {
+            text if text.len() >= ISO_DATE_LENGTH => iso_day_number(&text[..ISO_DATE_LENGTH]),
+            bytes => {
+                day_number(field.format.value(bytes).or_else(|| str::from_utf8(bytes).ok()?.parse().ok())?.to_integer())
+            }
+        };
+        let fields = self.dataset.layout.fields_of(record).into_iter();
+        let dates = fields.filter(|field| meaning(field, self.profile(field)) == Meaning::Date);
+        dates.filter_map(|field| Some((field, day(field)?))).collect()
     }
 
     /// Moves every field of a key on by some steps, so that the key keeps its order among others that are moved.
@@ -324,6 +355,9 @@ pub fn step(record: &mut [u8], field: &Field, steps: i64) {
 }
 
 pub fn step_text(text: &mut [u8], mut carry: i64) {
+    if let Some(later) = iso_day_number(text).and_then(|day| iso_date(day + carry)) {
+        return text.copy_from_slice(&later);
+    }
     for byte in text.iter_mut().rev() {
         let (first, kinds) = match *byte {
             b'0'..=b'9' => (b'0', 10),

@@ -100,6 +100,21 @@ impl<O: Observer> Machine<'_, O> {
         Ok(())
     }
 
+    #[cold]
+    pub fn compute_carrying(&mut self, arithmetic: &Arithmetic) -> Step {
+        let Some(mut exact) = self.expression(&arithmetic.value)? else { return self.undefined_result(arithmetic) };
+        let target = &arithmetic.targets[0];
+        let bytes = self.locate(&target.place)?;
+        let total = |machine: &Self| target.place.format.value(&machine.memory[bytes.clone()]).unwrap_or(Decimal::ZERO);
+        if total(self) == self.carried.0 && !self.carried.0.is_zero() {
+            exact.value = exact.value.add(&self.carried.1);
+        }
+        self.store_result(bytes.clone(), target, &exact);
+        let scale = target.place.format.precision().map_or(0, |precision| precision.scale.into());
+        self.carried = (total(self), exact.value.subtract(&exact.value.round(scale, target.rounding)));
+        Ok(())
+    }
+
     fn undefined_result(&mut self, arithmetic: &Arithmetic) -> Step {
         self.raised = Raised::Phrase(Exception::SizeError);
         if arithmetic.guarded { Ok(()) } else { hazard(Hazard::ZeroDivisor) }

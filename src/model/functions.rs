@@ -149,6 +149,9 @@ impl<O: Observer> Machine<'_, O> {
                 };
                 Ok(Number { value: number.value.abs(), symbolic: self.observer.shadow().and_then(magnitude) })
             }
+            (Function::Sum, [first, rest @ ..]) => {
+                Ok(rest.iter().fold(first.clone(), |sum, next| self.operate(&sum, Operator::Add, next).unwrap_or(sum)))
+            }
             (Function::Integer, [number]) => Ok(self.whole_part(number, Rounding::Floor)),
             (Function::IntegerPart, [number]) => Ok(self.whole_part(number, Rounding::Truncate)),
             (Function::Mod | Function::Rem, [dividend, divisor]) => {
@@ -300,7 +303,6 @@ fn pure_function(function: Function, values: &[Decimal]) -> Option<Decimal> {
                 Some(values.get(1)?.add(values.get(2)?).to_integer()).filter(|year| (1700..=9999).contains(year))?;
             Some(Decimal::from((last - (last - date / unit) % 100) * unit + date % unit))
         }
-        Sum => Some(sum(values)),
         Mean => sum(values).divide(&count),
         Range => Some(greatest.subtract(least)),
         Midrange => greatest.add(least).divide(&Decimal::from(2)),
@@ -327,4 +329,18 @@ fn pure_function(function: Function, values: &[Decimal]) -> Option<Decimal> {
         }
         _ => None,
     }
+}
+
+pub const ISO_DATE_LENGTH: usize = 10;
+
+/// The day number of a date as SQL writes it.
+pub fn iso_day_number(text: &[u8]) -> Option<i64> {
+    let [_, _, _, _, b'-', _, _, b'-', _, _] = text else { return None };
+    let mut digits = text.iter().filter(|&&byte| byte != b'-').map(|&byte| char::from(byte).to_digit(10));
+    day_number(digits.try_fold(0, |date, digit| Some(date * 10 + i64::from(digit?)))?)
+}
+
+pub fn iso_date(day: i64) -> Option<Vec<u8>> {
+    calendar_date(day)
+        .map(|date| format!("{:04}-{:02}-{:02}", date / 10_000, date / 100 % 100, date % 100).into_bytes())
 }

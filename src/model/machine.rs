@@ -68,6 +68,8 @@ pub struct Machine<'a, O> {
     pub raised: Raised,
     pub doubtful: Option<usize>,
     pub decisive: Vec<(ConditionId, bool)>,
+    /// For [`Op::Carrying`]: the total as it was stored, and what that lost.
+    pub carried: (Decimal, Decimal),
     pub stdout: Vec<u8>,
     pub files: FileSystem<'a>,
     pub tables: Option<Box<Tables>>,
@@ -96,6 +98,7 @@ impl<'a, O: Observer> Machine<'a, O> {
             raised: Raised::Nothing,
             doubtful: None,
             decisive: Vec::new(),
+            carried: (Decimal::ZERO, Decimal::ZERO),
             stdout: Vec::new(),
             files: FileSystem::new(program, scenario),
             tables: Tables::new(program, scenario),
@@ -220,8 +223,16 @@ impl<'a, O: Observer> Machine<'a, O> {
             Op::File(op) => self.file_op(op)?,
             Op::Sql(op) => self.sql(op)?,
             Op::NotUnderstood => return Err(Box::new(Halt::Stuck(Stuck::Unmodelled))),
+            Op::Carrying(arithmetic) => self.compute_carrying(arithmetic)?,
+            Op::Also { ops, when } => self.also(ops, *when)?,
         }
         Ok(())
+    }
+
+    #[cold]
+    fn also(&mut self, [decision, statement]: &[Op; 2], when: bool) -> Step {
+        self.execute(decision)?;
+        if (self.next == self.at + 1) == when { self.execute(statement) } else { Ok(()) }
     }
 
     pub fn perform(&mut self, procedure: Procedure) -> Step {

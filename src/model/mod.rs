@@ -17,7 +17,7 @@ mod term;
 use serde::Serialize;
 
 pub use coverage::{Coverage, decide};
-pub use functions::{calendar_date, day_number};
+pub use functions::{ISO_DATE_LENGTH, calendar_date, day_number, iso_date, iso_day_number};
 pub use observer::{Note, Observer};
 pub use operands::Number;
 pub use shadow::{ByteSource, Shadow};

@@ -73,6 +73,9 @@ pub trait Observer {
     fn dividing(&mut self, at: usize, divisor: &Number) {}
     #[inline]
     fn moving_text(&mut self, at: usize, text: &[u8], target_length: usize) {}
+    /// INSPECT looks for every occurrence of the pattern in the text.
+    #[inline]
+    fn searching(&mut self, at: usize, memory: &[u8], text: Range<usize>, pattern: Range<usize>) {}
     #[inline]
     fn noted(&mut self, at: usize, note: Note) {}
     /// The bytes were to be read as a number, and are none.

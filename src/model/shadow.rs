@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::functions::ISO_DATE_LENGTH;
 use super::term::{Position, Symbolic, Term, TermId, Terms, Variable};
 use crate::data::{NumberEncoding, NumberFormat};
 
@@ -90,6 +91,16 @@ impl Shadow {
         }
     }
 
+    /// The number of a day whose date, at this address, is one of the input or lies a fixed time from it.
+    pub fn day(&mut self, address: usize, day: i128) -> Option<Symbolic> {
+        let ByteSource::Input(position) = self.source(address) else { return None };
+        (self.run_length(address..address + ISO_DATE_LENGTH) == ISO_DATE_LENGTH).then_some(())?;
+        let moved =
+            self.terms.input(Variable { position, format: NumberFormat::zoned(4, 0, true), moves_date: true }, 0);
+        let day = self.terms.constant(day);
+        Some(Symbolic { term: self.terms.make(Term::Sum(moved, day))?, scale: 0 })
+    }
+
     /// How many bytes from here on come from one source, in their order.
     fn run_length(&self, bytes: Range<usize>) -> usize {
         let tag = |address: usize| self.tags.get(address).copied().unwrap_or(0);
@@ -134,7 +145,9 @@ impl Shadow {
         let term = match self.source(bytes.start) {
             _ if format.is_floating() => return None,
             ByteSource::Fixed if is_whole => return None,
-            ByteSource::Input(position) if is_whole => self.terms.input(Variable { position, format }, mantissa),
+            ByteSource::Input(position) if is_whole => {
+                self.terms.input(Variable { position, format, moves_date: false }, mantissa)
+            }
             ByteSource::Stored { term, format: stored, index: 0 }
                 if is_whole && stored == NumberFormat { scale: stored.scale, ..format } =>
             {
@@ -154,7 +167,9 @@ impl Shadow {
             let format = NumberFormat::zoned(length as u8, 0, false);
             let value = format.read(&memory[bytes.start..bytes.start + length]).0.mantissa()?;
             let part = match self.source(bytes.start) {
-                ByteSource::Input(position) => self.terms.input(Variable { position, format }, value),
+                ByteSource::Input(position) => {
+                    self.terms.input(Variable { position, format, moves_date: false }, value)
+                }
                 ByteSource::Stored { term, format, index }
                     if format.is_zoned() && format.length() == usize::from(format.digits) =>
                 {

@@ -79,7 +79,7 @@ impl<O: Observer> Machine<'_, O> {
 
     fn trace_values(&mut self, values: &Values, traces: &mut Vec<Trace>) {
         let (program, mut row) = (self.program, None);
-        for (_, source) in &values.all[traces.len()..] {
+        for (value, source) in &values.all[traces.len()..] {
             let trace = match *source {
                 Source::Host(ref bytes, format) => self.trace_bytes(bytes.clone(), format),
                 Source::Cell((table, column), record) => {
@@ -106,6 +106,11 @@ impl<O: Observer> Machine<'_, O> {
                         terms.apply(left, operator, right)
                     });
                     result.map_or(Trace::Fixed, Trace::Number)
+                }
+                Source::Day(date) => {
+                    let address = self.place_text(date, &Seen { values, traces }).start;
+                    let day = value.number().ok().and_then(|day| self.observer.shadow()?.day(address, day.mantissa()?));
+                    day.map_or(Trace::Fixed, Trace::Number)
                 }
                 Source::Unknown => Trace::Fixed,
             };

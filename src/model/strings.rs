@@ -166,6 +166,9 @@ impl<O: Observer> Machine<'_, O> {
         let mut taken = vec![false; if rules.is_empty() { 0 } else { target.len() }];
         for (index, rule) in rules.iter().enumerate() {
             let Scan { mode, pattern, mut within } = self.scan(rule, target)?;
+            if let (InspectMode::All, Some(pattern)) = (mode, pattern.clone()) {
+                self.observer.searching(self.at, &self.memory, within.clone(), pattern);
+            }
             let length = pattern.as_ref().map_or(1, |pattern| pattern.len().max(1));
             while within.len() >= length {
                 let start = if mode == InspectMode::Trailing { within.end - length } else { within.start };

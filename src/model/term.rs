@@ -23,6 +23,8 @@ pub struct Position {
 pub struct Variable {
     pub position: Position,
     pub format: NumberFormat,
+    /// The bytes are a date as SQL writes it, and the number is how many days it is moved.
+    pub moves_date: bool,
 }
 
 /// Operands come before the terms that use them. Division truncates, as in COBOL.

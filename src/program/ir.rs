@@ -95,6 +95,13 @@ pub enum Op {
     File(Box<FileOp>),
     Sql(Box<super::SqlOp>),
     NotUnderstood,
+    /// Only in mutants: a total that gets back what the last addition lost to rounding, unless it has been set since.
+    Carrying(Box<Arithmetic>),
+    /// Only in mutants: a decision, and a statement that runs as well when that goes on, or when it does not.
+    Also {
+        ops: Box<[Op; 2]>,
+        when: bool,
+    },
 }
 
 /// The code from `start` to the end of the paragraph `last`.

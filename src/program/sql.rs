@@ -53,6 +53,8 @@ pub struct TableArea {
     pub null_flags: Vec<Place>,
     /// The comparisons of its check constraints.
     pub constraints: Vec<Check>,
+    /// For each column, the least and the greatest mantissa that they allow.
+    pub bounds: Vec<(i128, i128)>,
 }
 
 #[derive(Debug, Clone)]
@@ -80,6 +82,13 @@ pub(super) fn diagnose(span: Span, error: &SqlError) -> Diagnostic {
 }
 
 impl Sql {
+    /// What the check constraints allow at this offset of a table's rows, if they narrow it.
+    pub fn bounds(&self, dataset: usize, offset: usize) -> Option<(i128, i128)> {
+        let area = self.tables.values().find(|area| area.dataset == dataset)?;
+        let column = area.columns.iter().position(|place| place.address == area.row.address + offset)?;
+        Some(area.bounds[column]).filter(|&bounds| bounds != (i128::MIN, i128::MAX))
+    }
+
     pub fn column(&self, (table, column): ColumnId) -> Option<&Place> {
         self.tables.get(&table)?.columns.get(column)
     }

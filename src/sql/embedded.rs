@@ -2,6 +2,7 @@
 //!
 //! A statement names some *areas* of storage. Whoever runs it says where each lies, and makes the writes.
 
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -113,6 +114,8 @@ struct Cursor {
 pub struct Connection {
     pub session: Session,
     cursors: FxHashMap<usize, Cursor>,
+    /// For [`Mistake::Remembered`].
+    remembered: FxHashMap<Vec<Vec<u8>>, Rows>,
 }
 
 struct Call<'a> {
@@ -126,7 +129,7 @@ struct Call<'a> {
 
 impl Connection {
     pub fn new(session: Session) -> Self {
-        Self { session, cursors: FxHashMap::default() }
+        Self { session, cursors: FxHashMap::default(), remembered: FxHashMap::default() }
     }
 
     /// `areas` has the start of each in `memory`. An error is SQL that is not supported; any other is in the SQLCA.
@@ -165,15 +168,34 @@ impl Connection {
 
     /// Gives the number of rows.
     fn execute(&mut self, statement: &Statement, call: &mut Call) -> SqlResult<usize> {
-        let Self { session, cursors } = self;
+        let Self { session, cursors, remembered } = self;
         let plan = &*statement.plan;
         session.pass_fault(statement.fault_name.as_deref())?;
         let mut parameters =
             statement.inputs.iter().map(|host| call.read(host, session)).collect::<SqlResult<Vec<_>>>()?;
+        let mistake = call.mistake;
+        let mut run = |most| match mistake {
+            Some(Mistake::Remembered(ignored)) => {
+                let compared =
+                    plan.compared_parameters().filter(|&at| Some(at) != ignored).filter_map(|at| parameters[at]);
+                let key = compared.map(|value| session.values().get(value).text().to_vec()).collect();
+                Ok(match remembered.entry(key) {
+                    Entry::Occupied(known) => known.get().clone(),
+                    Entry::Vacant(new) => new.insert(session.execute(plan, &parameters, most)?).clone(),
+                })
+            }
+            Some(Mistake::Loosened { comparison, relation, has_rows }) => {
+                let is_wrong = (session.execute(plan, &parameters, 1)?.count > 0) == has_rows;
+                session.values().mistake = is_wrong
+                    .then_some(relation.map_or(Mistake::LeftOut(comparison), |it| Mistake::Relation(comparison, it)));
+                session.execute(plan, &parameters, most)
+            }
+            _ => session.execute(plan, &parameters, most),
+        };
         match statement.verb {
             Verb::Open { cursor, .. } if cursors.contains_key(&cursor) => Err(SqlError::CURSOR_OPEN),
             Verb::Open { cursor, is_held } => {
-                let rows = session.execute(plan, &parameters, usize::MAX)?;
+                let rows = run(usize::MAX)?;
                 let count = rows.count;
                 cursors.insert(cursor, Cursor { rows, fetched: 0, is_on_row: false, is_held });
                 Ok(count)
@@ -195,11 +217,10 @@ impl Connection {
                 if count > 0 { Ok(count) } else { Err(SqlError::NOT_ON_A_ROW) }
             }
             Verb::Run => {
-                let rows = session.execute(
-                    plan,
-                    &parameters,
-                    if call.mistake == Some(Mistake::FirstOfMany) { 1 } else { 2 },
-                )?;
+                let rows = run(if mistake == Some(Mistake::FirstOfMany) { 1 } else { 2 })?;
+                if rows.count == 0 && mistake == Some(Mistake::NoRowClears) {
+                    statement.outputs.iter().for_each(|host| call.clear(&host.value));
+                }
                 match plan.action {
                     Action::Query if rows.count > 1 => return Err(SqlError::MANY_ROWS),
                     Action::Query => call.deliver(statement, rows.row(0).ok_or(SqlError::NO_ROW)?, session)?,
@@ -260,20 +281,28 @@ impl Call<'_> {
         self.writes.push(Write { at: self.range(slot).start, bytes, value: from.map(|from| (from, None)) });
     }
 
+    fn clear(&mut self, slot: &Slot) {
+        if !self.number(slot, &Decimal::ZERO, None) {
+            self.text(slot, b"", None);
+        }
+    }
+
     fn deliver(&mut self, statement: &Statement, row: &[Option<Handle>], session: &Session) -> SqlResult<()> {
         let mut values = session.values();
         for ((host, &cell), (_, output)) in statement.outputs.iter().zip(row).zip(&statement.plan.outputs) {
-            if let (Some(cell), Some(format), Operand::Computed) = (cell, host.value.number, output) {
+            let is_notable = matches!(output, Operand::Computed) || host.indicator.is_some();
+            if let (Some(cell), Some(format), true) = (cell, host.value.number, is_notable) {
                 values.note(Event::Delivered(cell, format));
             }
             let mut indicator = 0;
             self.has_null |= cell.is_none();
-            match cell.map(|cell| values.get(cell)) {
-                None if self.mistake == Some(Mistake::NullAsZero) => {
-                    if !self.number(&host.value, &Decimal::ZERO, None) {
-                        self.text(&host.value, b"", None);
-                    }
-                }
+            let is_taken_for_null = |value: &&Value| {
+                self.mistake == Some(Mistake::ZeroAsNull)
+                    && host.indicator.is_some()
+                    && value.number().is_ok_and(|it| it.is_zero())
+            };
+            match cell.map(|cell| values.get(cell)).filter(|value| !is_taken_for_null(value)) {
+                None if self.mistake == Some(Mistake::NullAsZero) => self.clear(&host.value),
                 None => indicator = host.indicator.as_ref().map(|_| -1).ok_or(SqlError::NO_INDICATOR)?,
                 Some(value) if host.value.number.is_some() => {
                     self.number(&host.value, &value.number()?, cell).then_some(()).ok_or(SqlError::HOST_RANGE)?

@@ -42,9 +42,11 @@ pub enum Source {
     Cell(ColumnId, usize),
     /// These bytes of the program's storage.
     Host(Range<usize>, Option<NumberFormat>),
-    /// The same value, or as much of it as a column keeps.
+    /// The same value, as much of it as a column keeps, or a date that lies a fixed time from it.
     Copy(Handle),
     Calculated(Handle, Operator, Handle),
+    /// The number of this date's day.
+    Day(Handle),
     Unknown,
 }
 
@@ -53,7 +55,7 @@ pub enum Event {
     /// By the comparison with this index in the plan.
     Compared(usize, Handle, Handle),
     Assigned(ColumnId, Handle),
-    /// A number that the statement has worked out, on its way to a host variable.
+    /// A number that the statement has worked out, or that could have been NULL, on its way to a host variable.
     Delivered(Handle, NumberFormat),
 }
 
@@ -90,8 +92,11 @@ impl Values {
     }
 
     fn calculate(&mut self, left: Handle, operator: Operator, right: Handle) -> SqlResult<Handle> {
-        let result = self.get(left).calculate(operator, self.get(right))?;
-        Ok(self.add(result, Source::Calculated(left, operator, right)))
+        let (first, second) = (self.get(left), self.get(right));
+        let mistaken = self.mistake.and_then(|mistake| mistake.calculate(first, operator, second));
+        let result = mistaken.unwrap_or_else(|| first.calculate(operator, second))?;
+        let is_moved = matches!(second, Value::Duration(_));
+        Ok(self.add(result, if is_moved { Source::Copy(left) } else { Source::Calculated(left, operator, right) }))
     }
 }
 
@@ -176,7 +181,9 @@ const FUNCTIONS: [(&str, Function); 11] = [
             Some(Mistake::Relation(which, other)) if which == id => relation = other,
             _ => {}
         }
-        let Some((left, right)) = argument(context, 2).zip(argument(context, 3)) else { return Ok(None) };
+        let Some((left, right)) = argument(context, 2).zip(argument(context, 3)) else {
+            return Ok((values.mistake == Some(Mistake::NullMatches(id))).then_some(1));
+        };
         values.note(Event::Compared(id, left, right));
         Ok(Some(relation.holds(values.get(left).compare(values.get(right))?).into()))
     }),
@@ -198,7 +205,11 @@ const FUNCTIONS: [(&str, Function); 11] = [
         let name = context.get_raw(0).as_str().unwrap_or_default();
         let result = operands(values, context, 1).map(|all| functions::call(name, &all)).transpose()?;
         let keeps_value = matches!(name, "widened" | "RTRIM" | "CHAR" | "VARCHAR" | "DATE" | "DECIMAL" | "INTEGER");
-        let source = argument(context, 1).filter(|_| keeps_value).map_or(Source::Unknown, Source::Copy);
+        let source = match argument(context, 1) {
+            Some(date) if name == "DAYS" => Source::Day(date),
+            Some(value) if keeps_value => Source::Copy(value),
+            _ => Source::Unknown,
+        };
         Ok(result.map(|result| values.add(result, source)))
     }),
     ("fit", |values, context, schema| {

@@ -8,21 +8,9 @@ use rusqlite::ffi::{SQLITE_CONSTRAINT_CHECK, SQLITE_CONSTRAINT_FOREIGNKEY, SQLIT
 use super::engine::{Engine, handle};
 use super::{Action, Handle, Moment, Plan, Schema, Source, SqlError, SqlResult, Value, Values};
 use crate::scenario::{Channel, IoOperation, Record, Scenario};
-use crate::syntax::ast::Relation;
 
 /// Up to so many rows, every row meets every comparison.
 const FEW_ROWS: usize = 64;
-
-/// How a mutant's statement differs from the program's. Comparisons go by their index in the plan.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mistake {
-    Relation(usize, Relation),
-    LeftOut(usize),
-    NotRun,
-    ErrorRollsBack,
-    FirstOfMany,
-    NullAsZero,
-}
 
 /// A schema, and the connections that wait for their next scenario.
 #[derive(Debug, Default)]
@@ -90,7 +78,7 @@ pub fn fault_name(schema: &Schema, plan: &Plan, verb: &str) -> Option<String> {
 }
 
 /// The result of a statement.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct Rows {
     /// Row after row.
     pub cells: Vec<Option<Handle>>,

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 
 use jiff::Span;
 use jiff::civil::DateTime;
+use smallvec::SmallVec;
 
 use super::{SqlError, SqlResult};
 use crate::data::{Decimal, NumberEncoding, NumberFormat, Rounding, trim_spaces};
@@ -52,14 +53,14 @@ impl Moment {
     /// Reads Db2's forms and JDBC's.
     fn parse(self, text: &[u8]) -> SqlResult<DateTime> {
         let text = text.trim_ascii();
-        let pieces: Vec<_> = text.split(|byte| b"-./: T".contains(byte)).collect();
+        let pieces: SmallVec<[_; 8]> = text.split(|byte| b"-./: T".contains(byte)).collect();
         let lengths = |range: std::ops::Range<usize>| pieces[range].iter().all(|piece| piece.len() <= 2);
         if pieces.iter().any(|piece| piece.is_empty() || piece.len() > 12 || !piece.iter().all(u8::is_ascii_digit)) {
             return Err(SqlError::DATE_SYNTAX);
         }
         let number = |digits: &[u8]| digits.iter().fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'));
         let micros = pieces.get(6).map_or(0, |digits| number(&[digits, &b"00000"[..]].concat()[..6]));
-        let parts = match (self, &pieces.iter().map(|piece| number(piece)).collect::<Vec<_>>()[..]) {
+        let parts = match (self, &pieces.iter().map(|piece| number(piece)).collect::<SmallVec<[_; 8]>>()[..]) {
             (Self::Time, &[hour, minute, ref second @ ..]) if second.len() < 2 && lengths(0..pieces.len()) => {
                 [1, 1, 1, hour, minute, second.first().copied().unwrap_or(0)]
             }

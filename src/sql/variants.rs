@@ -6,7 +6,7 @@ use super::{Plan, Reader, Schema, Token, tokenize};
 
 /// Words that end the keys of an ORDER BY.
 const AFTER_KEY: [&str; 9] = [",", "FETCH", "LIMIT", "OFFSET", "FOR", "WITH", "OPTIMIZE", "QUERYNO", "SKIP"];
-const REPLACEMENTS: [(&str, &str); 13] = [
+const REPLACEMENTS: [(&str, &str); 15] = [
     ("LEFT JOIN", "JOIN"),
     ("LEFT OUTER JOIN", "JOIN"),
     ("FULL JOIN", "LEFT JOIN"),
@@ -18,6 +18,8 @@ const REPLACEMENTS: [(&str, &str); 13] = [
     ("SUM (", "MAX ("),
     ("SUM (", "SUM ( DISTINCT"),
     ("AVG (", "MAX ("),
+    ("AVG (", "AVG ( DISTINCT"),
+    ("COUNT (", "COUNT ( DISTINCT"),
     ("MAX (", "MIN ("),
     ("MIN (", "MAX ("),
 ];
@@ -36,6 +38,10 @@ fn words(text: &str) -> Vec<Token> {
 }
 
 impl Plan {
+    pub fn counts_months(&self) -> bool {
+        ["call('months'", "call('years'"].iter().any(|call| self.sql[0].contains(call))
+    }
+
     /// Each has the plan's own parameters and comparisons. `scales` are those of the numbers that receive its result.
     pub fn variants(&self, schema: &Schema, scales: &[i8]) -> Vec<Variant> {
         let tokens = &self.tokens[..];
@@ -44,12 +50,53 @@ impl Plan {
             edits.extend(slips_at(reader, scales).into_iter().map(|edit| (edit, None)));
             edits.extend(self.slips_in_keys(schema, reader));
         }
+        edits.extend(self.extremes().map(|edit| (edit, None)));
         let edited = edits.into_iter().filter_map(|((range, new), reversed_key)| {
             let plan = Self::new(schema, &[&tokens[..range.start], &new, &tokens[range.end..]].concat()).ok()?;
             let fits = (plan.parameters, plan.comparisons.len()) == (self.parameters, self.comparisons.len());
             fits.then_some(Variant { plan, reversed_key })
         });
-        edited.chain(self.partial_keys(schema).map(|plan| Variant { plan, reversed_key: None })).collect()
+        let others = self.partial_keys(schema).chain(self.single_matches());
+        edited.chain(others.map(|plan| Variant { plan, reversed_key: None })).collect()
+    }
+
+    /// In place of the first row, the greatest or the least of each column.
+    fn extremes(&self) -> impl Iterator<Item = Edit> {
+        let edit = |function: &str| {
+            let mut reader = Reader::new(&self.tokens);
+            let mut new = (self.is_limited && self.outputs.len() > 1 && reader.take("SELECT")).then(Vec::new)?;
+            while new.is_empty() || reader.take(",") {
+                let (start, opening) = (reader.at, format!("{}{function}(", if new.is_empty() { "" } else { "," }));
+                reader.skip_to(&[",", "FROM"]);
+                new.extend([&words(&opening), &self.tokens[start..reader.at], &words(")")].concat());
+            }
+            let from = reader.at;
+            reader.skip_to(&["ORDER BY", "FETCH", "LIMIT"]);
+            Some((1..self.tokens.len(), [&new, &self.tokens[from..reader.at], &words("GROUP BY NULL")].concat()))
+        };
+        ["MAX", "MIN"].into_iter().filter_map(edit)
+    }
+
+    /// A join in place of EXISTS or IN repeats a row that has two matches. Each of these loses such a row.
+    fn single_matches(&self) -> impl Iterator<Item = Self> {
+        let counted = |sql: &str, which: usize| {
+            let start = sql.match_indices("EXISTS(").nth(which)?.0;
+            let mut depth = 0;
+            let end = start
+                + sql[start..].find(|each| {
+                    depth += i32::from(each == '(') - i32::from(each == ')');
+                    each == ')' && depth == 0
+                })?;
+            let query = &sql[start + "EXISTS".len()..=end];
+            let (before, after) = (
+                &sql[..start],
+                sql[end + 1..].replacen(" OR ", " OR 0 AND ", usize::from(query.contains(" AS member "))),
+            );
+            Some(format!("{before}(SELECT count(*) FROM {query})=1{after}"))
+        };
+        (0..).map_while(move |which| {
+            Some(Self { sql: [counted(&self.sql[0], which)?, counted(&self.sql[1], which)?], ..self.clone() })
+        })
     }
 
     /// Each key of an ORDER BY or a GROUP BY left out, and each of an ORDER BY reversed, or with NULL at the other end.
@@ -103,7 +150,15 @@ fn slips_at(mut reader: Reader, scales: &[i8]) -> Vec<Edit> {
         reader.skip_to(&[]);
         let operand = &start.tokens[start.at + 2..reader.at];
         let rounded = |scale| [&words("ROUND(AVG(1.0 * (")[..], operand, &words(&format!(")), {scale}"))].concat();
-        scales.iter().map(rounded).collect()
+        let null_as_zero = [&words("AVG(COALESCE(")[..], operand, &words(", 0)")].concat();
+        scales.iter().map(rounded).chain([null_as_zero]).collect()
+    } else if reader.take_any(&["COALESCE (", "VALUE (", "IFNULL ("]).is_some() {
+        reader.skip_to(&[","]);
+        let kept = [&start.tokens[start.at..reader.at], &words(", NULL")].concat();
+        reader.skip_to(&[]);
+        vec![kept]
+    } else if reader.take_any(&["INNER JOIN", "JOIN"]).is_some() {
+        vec![words("LEFT JOIN")]
     } else if reader.take("COUNT (") && !reader.sees("*") {
         reader.skip_to(&[]);
         vec![words("COUNT(*")]
@@ -117,13 +172,8 @@ fn slips_at(mut reader: Reader, scales: &[i8]) -> Vec<Edit> {
             others.into_iter().filter(|other| other != pattern && !other.windows(2).any(|pair| pair == b"%%"));
         changed.map(|other| vec![start.tokens[start.at].clone(), Token::Text(other)]).collect()
     } else if let Ok(count) = reader.integer() {
-        let days = match reader.take_any(&["DAY", "DAYS", "MONTH", "MONTHS", "YEAR", "YEARS"]).map(|unit| &unit[..1]) {
-            Some("D") => vec![count + 1, count.saturating_sub(1)],
-            Some("M") => vec![count * 30],
-            Some(_) => vec![count * 365],
-            None => Vec::new(),
-        };
-        days.into_iter().map(|days| words(&format!("{days} DAYS"))).collect()
+        let days = reader.take_any(&["DAY", "DAYS"]).into_iter().flat_map(|_| [count + 1, count.saturating_sub(1)]);
+        days.map(|days| words(&format!("{days} DAYS"))).collect()
     } else if !follows_dot && reader.table_name().is_ok() && reader.take_any(&["IS NULL", "IS NOT NULL"]).is_some() {
         vec![words("0 IS NULL"), words("0 IS NOT NULL")]
     } else {

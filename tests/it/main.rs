@@ -14,6 +14,7 @@ mod llm;
 mod misbehaving;
 mod project;
 mod retry;
+mod rewritten;
 mod run;
 mod saving;
 mod shape;

@@ -2,6 +2,8 @@
 
 mod recorder;
 
+use strum::VariantArray;
+
 pub use self::recorder::{Executions, Recorder};
 use crate::data::Format;
 use crate::encoding::{CP037, CodePage, invert};
@@ -9,7 +11,9 @@ use crate::program::ir::{Check, FileAction, FileOp, Op, Place, Value};
 use crate::program::{ConditionId, File, OutcomeId, Program};
 
 /// What an instruction did.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize, VariantArray,
+)]
 pub enum Effect {
     Ran,
     Zero,
@@ -45,8 +49,15 @@ pub enum Effect {
     ZeroDivisor,
 }
 
+impl Effect {
+    /// From `Zero` to `TooSmall`.
+    pub const OF_STORES: &[Self] = Self::VARIANTS.split_at(Self::BlankText as usize).0.split_at(1).1;
+}
+
 /// How the operands of a check stood. For a class test, `Equal` is a member and `Less` is none.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize, VariantArray,
+)]
 pub enum Side {
     Less,
     JustBelow,
@@ -67,6 +78,11 @@ pub enum Side {
     Longer,
     /// An operand has lost something in this way since it was last set.
     AfterOverflow = FIRST_STEPPING_STONE as isize,
+}
+
+impl Side {
+    pub const ALL: &[Self] = Self::VARIANTS;
+    pub const OF_NUMBERS: &[Self] = Self::ALL.split_at(Self::OtherOrderInEbcdic as usize).0;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
@@ -339,9 +355,15 @@ impl Found {
     }
 
     pub fn has(&self, bit: Bit) -> bool {
-        self.sites
-            .binary_search_by_key(&bit.site, |each| each.site)
-            .is_ok_and(|index| self.sites[index].mask & bit.mask != 0)
+        self.mask(bit.site) & bit.mask != 0
+    }
+
+    pub fn has_all(&self, other: &Self) -> bool {
+        other.sites.iter().all(|bits| self.mask(bits.site) & bits.mask == bits.mask)
+    }
+
+    fn mask(&self, site: u32) -> u32 {
+        self.sites.binary_search_by_key(&site, |each| each.site).map_or(0, |index| self.sites[index].mask)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::Analysis;
-use super::state::{ORDERS, Range10, State, cell_value};
+use super::state::{CellId, ORDERS, Range10, State, cell_value};
 use super::values::{UNBOUNDED, Values};
 use crate::data::{Format, NumberFormat, Rounding, Transfer, power_of_ten};
 use crate::design::domain::constant_in;
@@ -11,7 +11,7 @@ use crate::design::features::{Effect, Feature, Side};
 use crate::model::decide;
 use crate::program::DecisionId;
 use crate::program::ir::{Arithmetic, Check, Condition, Op, Overflow, Place, Value};
-use crate::sql::SqlError;
+use crate::sql::{Operand, SqlError};
 use crate::syntax::ast::{Logic, Operator};
 
 /// A decision with more ways through it than this is taken to allow everything.
@@ -198,11 +198,26 @@ impl Analysis<'_> {
                 let codes = [(-999, 0)].into_iter().chain(statement.may_find_no_row().then_some((no_row, no_row)));
                 let cell = statement.sqlca.code.and_then(|slot| self.cells.id(&op.areas[slot.area]));
                 state.cells.extend(cell.map(|cell| (cell, Values::collect(codes))));
+                for (host, (_, output)) in statement.outputs.iter().zip(&statement.plan.outputs) {
+                    state.cells.extend(self.fetched(&op.areas[host.value.area], output, &before));
+                }
             }
             Op::Move { source, target } => self.copy(at, source, target, &before, state),
             _ => {}
         }
         true
+    }
+
+    /// A host variable keeps its value, or gets one that the column's constraints allow.
+    fn fetched(&self, host: &Place, output: &Operand, before: &State) -> Option<(CellId, Values)> {
+        let &Operand::Column((table, column)) = output else { return None };
+        let (area, id) = (self.cells.program.sql.tables.get(&table)?, self.cells.id(host)?);
+        host.format
+            .number()
+            .filter(|it| it.signed && Some(it.scale) == area.columns[column].format.number().map(|it| it.scale))?;
+        let (any, (low, high)) = (&self.cells.all[id].limits, area.bounds[column]);
+        let allowed = Values::between(low.max(any.low()), high.min(any.high()));
+        Some((id, allowed.union(&self.cells.values(before, host)?)))
     }
 
     /// In a job, PARM is a constant.

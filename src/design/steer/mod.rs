@@ -9,59 +9,19 @@ use std::cmp::Ordering;
 use rand::Rng;
 use rand::seq::IndexedRandom;
 
+pub use self::numbers::Start;
 use self::numbers::{Answer, Assignment, Constraint, Problem};
 pub use self::z3::Z3;
 use super::Random;
 use super::domain::{Domain, Input};
 use super::features::{Effect, Feature, LAST_ENTRY, Side};
 use super::trace::{Event, Trace, Traced};
+use super::values::step_text;
 use crate::data::{Decimal, Format, NumberFormat, power_of_ten};
-use crate::model::{ByteSource, Patch, Symbolic, Term, TermId, Variable, calendar_date, day_number};
+use crate::model::{ByteSource, ISO_DATE_LENGTH, Patch, Symbolic, Term, TermId, Variable, calendar_date, day_number};
 use crate::program::ir::Op;
 use crate::scenario::Scenario;
 use crate::syntax::ast::Relation;
-
-const SIDES: [Side; 13] = {
-    use Side::*;
-    [
-        Less,
-        JustBelow,
-        Equal,
-        JustAbove,
-        Greater,
-        EqualAfterOverflow,
-        FarBelowZero,
-        OtherOrderInEbcdic,
-        OtherCase,
-        OtherSpacing,
-        Blank,
-        Longer,
-        AfterOverflow,
-    ]
-};
-
-pub const STORE_EFFECTS: [Effect; 17] = {
-    use Effect::*;
-    [
-        Zero,
-        Positive,
-        Negative,
-        BelowOne,
-        AllDigitsUsed,
-        Exact,
-        LostBelowHalf,
-        LostAboveHalf,
-        TieAtEven,
-        TieAtOdd,
-        NegativeTie,
-        NegativeLoss,
-        NegativeToZero,
-        Largest,
-        FirstTooLarge,
-        TooLarge,
-        TooSmall,
-    ]
-};
 
 /// A traced scenario, from which others are derived.
 pub struct Steering<'a> {
@@ -70,12 +30,11 @@ pub struct Steering<'a> {
     pub trace: Trace,
     /// What each event requires so that the run takes the same way, with the index of that event.
     path: Vec<(usize, Constraint)>,
-    /// What the configuration requires of the inputs.
+    /// What the configuration and the schema require of the inputs.
     bounds: Vec<Constraint>,
     /// Scenarios that come as near to an overflow as their few records allow.
     pub extremes: Vec<(Feature, Scenario)>,
-    /// Whether numbers are solved from random values, and so that the whole run keeps its way.
-    pub scatters: bool,
+    pub start: Start,
     pub work: u64,
 }
 
@@ -93,8 +52,9 @@ impl<'a> Steering<'a> {
             .filter_map(|(index, event)| Some((index, same_way(event, &trace)?)))
             .collect();
         let bound = |(term, node): (TermId, &Term)| {
-            let Term::Input(Variable { position, format }) = *node else { return None };
-            let (low, high) = domain.input(position.dataset)?.bounds(position.offset, format)?;
+            let Term::Input(Variable { position, format, moves_date: false }) = *node else { return None };
+            let stated = domain.input(position.dataset)?.bounds(position.offset, format);
+            let (low, high) = stated.or_else(|| domain.program.sql.bounds(position.dataset, position.offset))?;
             Some(Constraint::between(term, low, high))
         };
         let bounds = (0..).zip(&trace.terms.nodes).filter_map(bound).collect();
@@ -104,7 +64,7 @@ impl<'a> Steering<'a> {
             path,
             bounds,
             extremes: Vec::new(),
-            scatters: false,
+            start: Start::LatestInput,
             work: trace.steps * 4 + 100,
             trace,
         }
@@ -125,14 +85,21 @@ impl<'a> Steering<'a> {
         chosen
     }
 
+    /// The events of these checks.
+    pub fn events_of(&self, checks: &[usize]) -> Vec<usize> {
+        let is_own = |event: &Event| checks.iter().any(|&check| event.place() == (0, check));
+        (0..self.trace.events.len()).filter(|&event| is_own(&self.trace.events[event])).collect()
+    }
+
     /// The features that can be aimed at from an event.
     pub fn features(&self, event: usize) -> Vec<Feature> {
         match self.trace.events[event] {
-            Event::Numbers { check, .. } => SIDES[..7].iter().map(|&side| Feature::Check(check, side)).collect(),
+            Event::Numbers { check, .. } => Side::OF_NUMBERS.iter().map(|&side| Feature::Check(check, side)).collect(),
             Event::Texts { check, .. } | Event::Class { check, .. } => {
-                SIDES.iter().map(|&side| Feature::Check(check, side)).collect()
+                Side::ALL.iter().map(|&side| Feature::Check(check, side)).collect()
             }
-            Event::Store { at, .. } => STORE_EFFECTS.iter().map(|&effect| Feature::At(at, effect)).collect(),
+            Event::Store { at, .. } => Effect::OF_STORES.iter().map(|&effect| Feature::At(at, effect)).collect(),
+            Event::Search { at, .. } => [Effect::OneCounted, Effect::ManyCounted].map(|it| Feature::At(at, it)).into(),
             Event::Divisor { at, .. } => vec![Feature::At(at, Effect::ZeroDivisor)],
             Event::Selector { at, entries: entries @ 1.., .. } => {
                 (0..(entries as u32).min(LAST_ENTRY + 1)).map(|entry| Feature::Entry(at, entry)).collect()
@@ -178,6 +145,7 @@ impl<'a> Steering<'a> {
             Event::Selector { at, .. } => {
                 Some(self.features(event).choose(random).copied().unwrap_or(Feature::At(at, Effect::Ran)))
             }
+            Event::Search { .. } => self.features(event).choose(random).copied(),
             Event::Key { at, .. } => Some(Feature::At(at, Effect::Ran)),
             Event::Store { .. } | Event::Divisor { .. } => None,
         }
@@ -203,6 +171,13 @@ impl<'a> Steering<'a> {
                     .into_iter()
                     .collect()
             }
+            (Event::Search { text, pattern, .. }, Feature::At(_, effect)) => {
+                let count = if effect == Effect::OneCounted { 1 } else { 2 };
+                domain
+                    .substituted(scenario, text, &text::containing(pattern, count, text.len(), random))
+                    .into_iter()
+                    .collect()
+            }
             (Event::Key { dataset, key, value, .. }, _) => self.other_key_result(*dataset, *key, value, random),
             _ => self
                 .problem(event, feature, random)
@@ -216,7 +191,7 @@ impl<'a> Steering<'a> {
     /// Up to so many scenarios, with different values, in which a stored number should show the feature.
     pub fn many_toward(&mut self, event: usize, feature: Feature, count: usize, random: &mut Random) -> Vec<Scenario> {
         let Some(mut problem) = self.problem(event, feature, random) else { return Vec::new() };
-        let assignments = match problem.solve(true, random) {
+        let assignments = match problem.solve(Start::RandomValues, random) {
             Answer::Solved(first) => [vec![first], problem.neighbours(count - 1)].concat(),
             _ => Vec::new(),
         };
@@ -247,7 +222,7 @@ impl<'a> Steering<'a> {
     }
 
     fn solved(&mut self, mut problem: Problem, feature: Feature, random: &mut Random) -> Option<Scenario> {
-        let answer = problem.solve(self.scatters, random);
+        let answer = problem.solve(self.start, random);
         self.work += problem.work;
         match answer {
             Answer::Solved(assignment) | Answer::Hopeful(assignment) => Some(self.assigned(&assignment)),
@@ -268,11 +243,13 @@ impl<'a> Steering<'a> {
         let mut changed = self.scenario.clone();
         for (variable, mantissa) in assignment {
             let (start, format) = (variable.position.offset, variable.format);
-            if let Some(bytes) = self
-                .domain
-                .record_at(&mut changed, variable.position)
-                .and_then(|record| record.get_mut(start..start + format.length()))
-            {
+            let Some(record) = self.domain.record_at(&mut changed, variable.position) else { continue };
+            if variable.moves_date {
+                record
+                    .get_mut(start..start + ISO_DATE_LENGTH)
+                    .into_iter()
+                    .for_each(|date| step_text(date, *mantissa as i64));
+            } else if let Some(bytes) = record.get_mut(start..start + format.length()) {
                 let is_date =
                     |input: &Input| input.fields.iter().any(|it| it.offset == start && input.profile(it).is_date);
                 let old =
@@ -333,7 +310,7 @@ impl<'a> Steering<'a> {
     }
 
     fn with_path(&self, event: usize, goals: &[Constraint]) -> Problem {
-        let keeps_all = self.scatters && matches!(self.trace.events[event], Event::Store { .. });
+        let keeps_all = self.start == Start::RandomValues && matches!(self.trace.events[event], Event::Store { .. });
         let kept = self.path.iter().filter(|&&(index, _)| {
             index < event || keeps_all && matches!(self.trace.events[index], Event::Numbers { .. })
         });

@@ -54,6 +54,15 @@ pub struct Problem {
     pub work: u64,
 }
 
+/// Where the search for a solution begins.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    LatestInput,
+    AnyInput,
+    /// That gives another solution each time. For a stored number, the whole run then keeps its way.
+    RandomValues,
+}
+
 pub enum Answer {
     Solved(Assignment),
     /// The goal holds, but the path to it may be another.
@@ -159,14 +168,16 @@ impl Problem {
         changed.map(|index| (self.variable(index), self.get(index))).collect()
     }
 
-    /// With `scatters`, it starts from random values, and so gives another solution each time.
-    pub fn solve(&mut self, scatters: bool, random: &mut Random) -> Answer {
+    pub fn solve(&mut self, start: Start, random: &mut Random) -> Answer {
+        let scatters = start == Start::RandomValues;
         let all = 0..self.constraints.len();
         let (mut hopeful, mut closest) = (None, Vec::new());
         for attempt in 0..3 {
             let mut order: Vec<_> = (0..self.free.len()).collect();
-            if attempt > 0 || scatters {
+            if attempt > 0 || start != Start::LatestInput {
                 rand::seq::SliceRandom::shuffle(&mut order[..], random);
+            }
+            if attempt > 0 || scatters {
                 self.restart(attempt == 1 && !scatters, random);
             }
             // Twice, since one input may be free to move only once another has.

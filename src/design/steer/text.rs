@@ -7,7 +7,7 @@ use crate::design::Random;
 use crate::design::domain::Domain;
 use crate::design::features::Side;
 use crate::design::trace::Traced;
-use crate::design::values::step_text;
+use crate::design::values::{LETTERS, step_text, text_of};
 use crate::model::{ByteSource, Position};
 use crate::program::ir::Class;
 use crate::scenario::{Record, Scenario};
@@ -84,6 +84,15 @@ pub fn wanted_class(own: &[u8], class: &Class, side: Side, random: &mut Random) 
         _ => return None,
     }
     Some(text)
+}
+
+/// A text of this length with the pattern so many times, if there is room, and a few letters around it.
+pub fn containing(pattern: &[u8], count: usize, length: usize, random: &mut Random) -> Vec<u8> {
+    let spare = (length.saturating_sub(pattern.len() * count) / (count + 1)).min(2);
+    let letters: Vec<_> = (0..=count).map(|_| text_of(LETTERS, random.random_range(0..=spare), random)).collect();
+    let mut text = letters.join(pattern);
+    text.resize(length, b' ');
+    text
 }
 
 impl Domain<'_> {

@@ -10,8 +10,9 @@ use crate::model::{Term, TermId};
 use crate::runner::process::{Child, Reply};
 use crate::runner::tools::Tool;
 
-/// Z3's own count of work, which is the same from run to run.
-const WORK_LIMIT: u32 = 150_000;
+/// Z3's own count of work, which is the same from run to run. A unit takes longer in a large problem, which so gets fewer.
+const WORK_LIMIT: usize = 150_000;
+const SMALL_PROBLEM: usize = 20;
 /// Z3 does not always heed its work limit.
 const KILL_AFTER: Duration = Duration::from_secs(3);
 const MAX_TERMS: usize = 400;
@@ -23,12 +24,15 @@ pub struct Z3 {
     /// A query was killed by the clock, so another run may find more.
     pub was_killed: bool,
     pub queries: usize,
+    /// The terms of the smallest large problem that it gave up on. The larger ones of a program go the same way.
+    too_many_terms: Option<usize>,
 }
 
 impl Z3 {
     /// Absent when there is no solution, or none was found within the limit.
     pub fn solve(&mut self, problem: &Problem) -> Result<Option<Assignment>> {
-        if problem.nodes.len() > MAX_TERMS || problem.free.is_empty() {
+        let terms = problem.nodes.len();
+        if terms >= self.too_many_terms.unwrap_or(MAX_TERMS) || problem.free.is_empty() {
             return Ok(None);
         }
         let mut child = self.child.take().map_or_else(|| Tool::Z3.command()?.arg("-in").start(), Ok)?;
@@ -36,17 +40,21 @@ impl Z3 {
         child.send(query(problem).as_bytes());
         let deadline = Instant::now() + KILL_AFTER;
         let mut lines = Vec::new();
+        let if_given_up = Some(terms).filter(|_| terms > 2 * SMALL_PROBLEM).or(self.too_many_terms);
         loop {
             match child.read_line(deadline)? {
                 Reply::Line(line) if line.trim() == END_MARK => break,
                 Reply::Line(line) => lines.push(line),
                 _ => {
-                    self.was_killed = true;
+                    (self.was_killed, self.too_many_terms) = (true, if_given_up);
                     return Ok(None);
                 }
             }
         }
-        tracing::debug!(answer = lines.first(), terms = problem.nodes.len(), "asked Z3");
+        tracing::debug!(answer = lines.first(), terms, "asked Z3");
+        if lines.first().is_some_and(|verdict| verdict.trim() == "unknown") {
+            self.too_many_terms = if_given_up;
+        }
         self.child = Some(child);
         let Some((_, values)) = lines.split_first().filter(|(verdict, _)| verdict.trim() == "sat") else {
             return Ok(None);
@@ -63,9 +71,10 @@ fn number(value: i128) -> String {
 }
 
 fn query(problem: &Problem) -> String {
+    let work = WORK_LIMIT * SMALL_PROBLEM / problem.nodes.len().max(SMALL_PROBLEM);
     // After a reset, an answer does not depend on the queries before it. SMT's `div` does not truncate as COBOL does.
     let mut text = format!(
-        "(reset)(set-option :rlimit {WORK_LIMIT})\n\
+        "(reset)(set-option :rlimit {work})\n\
          (define-fun cut ((a Int) (b Int)) Int (ite (>= a 0) (div a b) (- (div (- a) b))))\n"
     );
     let name = |id: TermId| match problem.nodes[id as usize] {

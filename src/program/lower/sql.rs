@@ -323,6 +323,7 @@ impl Lowerer<'_> {
             columns: table.columns.iter().filter_map(|column| at(column.offset)).collect(),
             null_flags: table.columns.iter().filter_map(|column| at(column.null_flag()?)).collect(),
             constraints: Vec::new(),
+            bounds: (0..table.columns.len()).map(|column| program.sql.schema.bounds((index, column))).collect(),
         };
         program.sql.tables.insert(index, area);
         let constraints =

@@ -3,6 +3,8 @@
 mod expression;
 mod query;
 
+use std::cmp::Ordering;
+
 use self::expression::Expr;
 use self::query::{Query, Source};
 use super::{ColumnId, Reader, Schema, SqlError, SqlResult, Token, Value};
@@ -93,6 +95,12 @@ impl Plan {
         let sql = [sql.split(HINT).step_by(2).collect(), sql.replace(HINT, "")];
         Ok(Self { action, sql, tokens: tokens.to_vec(), ..translator.plan })
     }
+
+    /// The parameters that choose its rows.
+    pub fn compared_parameters(&self) -> impl Iterator<Item = usize> {
+        let operands = self.comparisons.iter().flat_map(|(left, _, right)| [left, right]);
+        operands.filter_map(|operand| if let Operand::Parameter(index) = operand { Some(*index) } else { None })
+    }
 }
 
 /// The SQLite statements that make a table.
@@ -131,6 +139,30 @@ impl Schema {
     pub fn constraints(&self, table: usize) -> Vec<(Operand, Relation, Operand)> {
         let plans = self.tables[table].checks.iter().flat_map(|check| constraint(self, table, check));
         plans.flat_map(|(_, plan)| plan.comparisons).collect()
+    }
+
+    /// The least and the greatest mantissa that the check constraints leave to a column of numbers.
+    pub fn bounds(&self, (table, column): ColumnId) -> (i128, i128) {
+        let is_binding = |check: &&Vec<Token>| {
+            !check.iter().any(|token| ["OR", "NOT", "IN", "CASE", "NULLIF"].iter().any(|it| token.is(it)))
+        };
+        let plans =
+            self.tables[table].checks.iter().filter(is_binding).flat_map(|check| constraint(self, table, check));
+        let format = self.tables[table].columns[column].kind.number_format();
+        let bound = |comparison: (Operand, Relation, Operand)| {
+            let (Operand::Column((_, at)), relation, Operand::Constant(Value::Number(limit, _))) = comparison else {
+                return None;
+            };
+            let (limit, None) = limit.cut(format.filter(|_| at == column)?.scale.into()) else { return None };
+            let limit = limit.mantissa()?;
+            let end = |far, side| match (relation.holds(side), relation.holds(Ordering::Equal)) {
+                (true, _) => far,
+                (_, is_within) => limit - side as i128 * i128::from(!is_within),
+            };
+            Some((end(i128::MIN, Ordering::Less), end(i128::MAX, Ordering::Greater)))
+        };
+        let bounds = plans.flat_map(|(_, plan)| plan.comparisons).filter_map(bound);
+        bounds.fold((i128::MIN, i128::MAX), |all, next| (all.0.max(next.0), all.1.min(next.1)))
     }
 }
 

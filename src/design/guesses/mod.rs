@@ -1,9 +1,13 @@
 //! Mutants that only guide the search. So many of them change nothing that they would drown the share of those killed.
 
+mod formulas;
+mod placement;
+
 use std::ops::Range;
 
 use super::domain::{Domain, constant_in};
 use super::features::{Effect, Feature, Side, is_ordering};
+use super::liveness::Liveness;
 use super::mutants::{Mutant, MutantKind};
 use crate::data::{Format, trim_spaces};
 use crate::model::Patch;
@@ -14,7 +18,7 @@ use crate::program::{Function, Program};
 const MAX_RESET_FIELDS: usize = 12;
 
 pub fn guesses(domain: &Domain) -> Vec<Mutant> {
-    let mut guesses = Vec::new();
+    let (mut guesses, liveness) = (Vec::new(), Liveness::new(domain.program));
     for (at, instruction) in domain.program.own_code() {
         let mut add = |kind, (mistake, triggers, op): (String, Vec<Feature>, Op)| {
             guesses.push(Mutant { patch: Patch { at, op }, kind, mistake, triggers })
@@ -25,27 +29,45 @@ pub fn guesses(domain: &Domain) -> Vec<Mutant> {
         for (_, triggers, op) in super::tables::rewritten(domain.program, at).into_iter().filter(|it| it.0.is_none()) {
             add(MutantKind::WrongOperator, ("rewrites the SQL wrongly".into(), triggers, op));
         }
+        for op in formulas::formulas(domain.program, at) {
+            add(
+                MutantKind::WrongOperator,
+                ("rewrites the formula wrongly".into(), vec![Feature::At(at, Effect::Ran)], op),
+            );
+        }
         for op in uncut(&instruction.op) {
             add(
                 MutantKind::Text,
                 ("does not cut a text to its field".into(), vec![Feature::At(at, Effect::CutText)], op),
             );
         }
-        let is_input =
-            |check: &&Check| check.left.places().iter().any(|place| !domain.program.flow.origins(place).is_empty());
+        let is_input = |check: &&Check| {
+            matches!(instruction.op, Op::Branch { .. })
+                && check.left.places().iter().any(|place| !domain.program.flow.origins(place).is_empty())
+        };
         for (mistake, sides, new) in instruction.op.checks().into_iter().filter(is_input).flat_map(loose_comparisons) {
-            let mut op = instruction.op.clone();
-            if let Op::Branch { logic, .. } = &mut op {
-                let checks = logic.simples_mut().into_iter().flat_map(|condition| condition.checks.simples_mut());
-                checks.filter(|check| check.id == new.id).for_each(|check| *check = new.clone());
-            }
+            let op = with_check(&instruction.op, &new);
             add(
                 MutantKind::Text,
                 (mistake.into(), sides.into_iter().map(|side| Feature::Check(new.id, side)).collect(), op),
             );
         }
+        for (patch, trigger) in placement::misplaced(domain.program, &liveness, at) {
+            let mistake = "runs a statement on another way than the COBOL".into();
+            guesses.push(Mutant { patch, kind: MutantKind::DroppedCondition, mistake, triggers: vec![trigger] });
+        }
     }
     guesses
+}
+
+/// The decision with this in the place of the check that has its id.
+fn with_check(branch: &Op, new: &Check) -> Op {
+    let mut changed = branch.clone();
+    if let Op::Branch { logic, .. } = &mut changed {
+        let checks = logic.simples_mut().into_iter().flat_map(|condition| condition.checks.simples_mut());
+        checks.filter(|check| check.id == new.id).for_each(|check| *check = new.clone());
+    }
+    changed
 }
 
 /// The reset of a group, with one of its fields left out.
