@@ -15,7 +15,7 @@ const LONG_SECONDS: f64 = 8.0;
 pub struct Measure {
     pub seconds: f64,
     pub code: i32,
-    /// Of the script's own process: with `exec`, that of `cobol-verify` without the compilers.
+    /// Of the process that the file `pid` names, or else the script's own: with `exec`, `cobol-verify` without the compilers.
     pub megabytes: u64,
 }
 
@@ -30,7 +30,8 @@ fn shell(script: &str, input: &Path, folder: &Path) -> Measure {
         if let Some(status) = child.try_wait().unwrap() {
             return Measure { seconds: start.elapsed().as_secs_f64(), code: status.code().unwrap(), megabytes };
         }
-        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let pid = fs::read_to_string(folder.join("pid")).map_or(child.id().to_string(), |pid| pid.trim().into());
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
         megabytes = megabytes.max(peak.unwrap_or(0_u64) / 1024);
         thread::sleep((start.elapsed() / 50).clamp(Duration::from_micros(200), Duration::from_millis(10)));

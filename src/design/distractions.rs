@@ -64,7 +64,7 @@ fn with_decoys(lab: &Lab, plain: &Trial, budget: u64, random: &mut Random) -> Op
             continue;
         }
         let (trial, run) = lab.observe(scenario, &mut work);
-        if run.stuck.is_none()
+        if lab.is_defined(&run)
             && only_adds_records(&lab.domain, [current, &trial.scenario], [&outcome, &run.outcome])
             && trial.found.has_all(&plain.found)
         {

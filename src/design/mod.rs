@@ -52,7 +52,6 @@ pub use self::suite::{Case, HazardCase, Suite};
 use crate::config::Effort;
 use crate::hina::{Checklist, Classification};
 use crate::program::Program;
-use crate::program::ir::Op;
 use crate::scenario::Scenario;
 
 type Random = rand_pcg::Pcg64Mcg;
@@ -87,8 +86,7 @@ impl Budget {
             Effort::Deep => (40, 30_000, 300, 300),
         };
         // A comparison in SQL stands for a decision and its arms.
-        let in_sql = program.code.iter().map(|each| if let Op::Sql(op) = &each.op { op.checks.len() } else { 0 });
-        let size = (program.code.len() + in_sql.sum::<usize>() * 3) as u64;
+        let size = (program.code.len() + program.sql_ops().map(|op| op.checks.len() * 3).sum::<usize>()) as u64;
         Self {
             unit: factor * (size.clamp(60, 400) * 600 + size.saturating_sub(400) * 250),
             for_sql_mutant: factor * 10_000,
@@ -190,7 +188,7 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
 
 /// Hunts the mutants that no kept scenario kills. Gives the entries of the samples, which are made on the way.
 fn hunt(search: &mut Search, mutants: &[Mutant], killers: &mut [Option<usize>], budget: &Budget) -> Vec<usize> {
-    // Gives whether another round promises enough. This one has killed some, a share in a large program, or many live.
+    // Gives whether another round is worth its work: this one killed some (in a large program, a share), or many live.
     let round = |search: &mut Search, killers: &mut [Option<usize>], share: u64| {
         let (first, before) = (search.pool.entries.len(), killers.iter().flatten().count());
         search.attack(mutants, killers, budget.unit * share);

@@ -140,7 +140,7 @@ impl<'p> Lab<'p> {
     pub fn trial(&self, mut scenario: Scenario, work: &mut u64) -> Option<Trial> {
         self.domain.settle(&mut scenario).then_some(())?;
         let (trial, run) = self.observe(scenario, work);
-        (run.stuck.is_none() && !self.is_doubtful(&run)).then_some(trial)
+        self.is_defined(&run).then_some(trial)
     }
 
     /// The same for one that lies in the default domain.
@@ -161,8 +161,9 @@ impl<'p> Lab<'p> {
             || written().is_some_and(|bytes| !bytes.is_empty())
     }
 
-    fn is_doubtful(&self, run: &Run) -> bool {
-        run.doubtful.is_some_and(|at| !self.always_doubtful.contains(&at))
+    /// Whether the run has ended, and COBOL defines its result.
+    pub fn is_defined(&self, run: &Run) -> bool {
+        run.stuck.is_none() && run.doubtful.is_none_or(|at| self.always_doubtful.contains(&at))
     }
 
     fn patched(&self, trial: &Trial, patch: &Patch, work: &mut u64) -> Run {
@@ -197,7 +198,7 @@ impl<'p> Lab<'p> {
             }
             let (trial, run) = self.observe(scenario, &mut harvest.work);
             let is_new = pool.seen.missing(&trial.found).next().is_some();
-            if run.stuck.is_none() && !self.is_doubtful(&run) {
+            if self.is_defined(&run) {
                 if is_new
                     || pool.tier == Tier::Regular
                         && pool.room_for_pairs > 0

@@ -83,8 +83,7 @@ impl Domain<'_> {
 
     /// With rivals for one of the program's statements, if it has any.
     pub fn with_any_rivals(&self, base: &Scenario, random: &mut Random) -> Option<Scenario> {
-        let all = self.program.code.iter().filter_map(|each| if let Op::Sql(op) = &each.op { Some(op) } else { None });
-        let reading: Vec<_> = all.filter(|op| !op.statement.plan.comparisons.is_empty()).collect();
+        let reading: Vec<_> = self.program.sql_ops().filter(|op| !op.checks.is_empty()).collect();
         Some(self.with_rivals(base, reading.choose(random)?, random.random_range(1..=3), random))
     }
 

@@ -19,7 +19,7 @@ use super::search::{Search, Shared};
 use super::steer::{Start, Steering};
 use crate::model::{self, Number, Observer};
 use crate::program::ir::{Check, Op, Test};
-use crate::scenario::{Channel, Scenario};
+use crate::scenario::Scenario;
 use crate::syntax::ast::Relation;
 
 const MAX_LIMITS: usize = 24;
@@ -61,7 +61,7 @@ impl Search<'_> {
         let (mut limits, mut statements) = (Vec::new(), Vec::new());
         for (mutant, killer) in mutants.iter().zip(killers) {
             let killer = killer.map(|entry| &self.pool.entries[entry]).filter(|entry| entry.tier == Tier::Regular);
-            let Some(killer) = killer else { continue };
+            let Some(killer) = killer.filter(|it| it.trial.scenario.record_count() <= MAX_RECORDS) else { continue };
             let focus = Focus { mutant, killer: killer.trial.clone(), limit: self.limit(mutant, &killer.trial) };
             let statement = program.statement_at(mutant.patch.at);
             let has_work = match &program.code[mutant.patch.at].op {
@@ -90,14 +90,13 @@ impl Search<'_> {
         let check = program.code[mutant.patch.at].op.checks().into_iter().find(|check| check.id == id)?;
         let (Test::Numbers(relation, right) | Test::Texts(relation, right)) = &check.test else { return None };
         let origins = check.left.place().map(|place| program.flow.origins(place)).unwrap_or_default();
-        let is_plain = matches!(&origins[..], [only] if !matches!(program.datasets[only.dataset].channel, Channel::Table(_)))
+        let is_plain = matches!(&origins[..], [only] if program.sql.table(only.dataset).is_none())
             && right.constant().is_some()
             && self.lab.sites.computed_by(id).is_empty();
         let is_below = matches!(relation, Relation::Less | Relation::GreaterOrEqual);
         let is_steerable =
             || !Steering::new(&self.lab.domain, &killer.scenario, killer.steps + 1).events_of(&[id]).is_empty();
-        (!is_plain && killer.scenario.record_count() <= MAX_RECORDS && is_steerable())
-            .then_some((id, if is_below { Side::JustBelow } else { Side::JustAbove }))
+        (!is_plain && is_steerable()).then_some((id, if is_below { Side::JustBelow } else { Side::JustAbove }))
     }
 }
 

@@ -72,6 +72,12 @@ pub struct SqlOp {
     pub mistake: Option<Mistake>,
 }
 
+impl Program {
+    pub fn sql_ops(&self) -> impl Iterator<Item = &SqlOp> {
+        self.code.iter().filter_map(|each| if let Op::Sql(op) = &each.op { Some(&**op) } else { None })
+    }
+}
+
 pub(super) fn diagnose(span: Span, error: &SqlError) -> Diagnostic {
     let hint = if error.is_unsupported() {
         "docs/sql.md lists the SQL that can be run"

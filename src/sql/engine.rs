@@ -204,7 +204,10 @@ const FUNCTIONS: [(&str, Function); 11] = [
     ("call", |values, context, _| {
         let name = context.get_raw(0).as_str().unwrap_or_default();
         let result = operands(values, context, 1).map(|all| functions::call(name, &all)).transpose()?;
-        let keeps_value = matches!(name, "widened" | "RTRIM" | "CHAR" | "VARCHAR" | "DATE" | "DECIMAL" | "INTEGER");
+        let keeps_value = matches!(
+            name,
+            "widened" | "RTRIM" | "CHAR" | "VARCHAR" | "DATE" | "DECIMAL" | "INTEGER" | "UPPER" | "LOWER"
+        );
         let source = match argument(context, 1) {
             Some(date) if name == "DAYS" => Source::Day(date),
             Some(value) if keeps_value => Source::Copy(value),

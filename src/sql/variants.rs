@@ -24,6 +24,8 @@ const REPLACEMENTS: [(&str, &str); 15] = [
     ("MIN (", "MAX ("),
 ];
 
+const LOST_FUNCTIONS: [&str; 6] = ["UPPER", "LOWER", "TRIM", "LTRIM", "STRIP", "ABS"];
+
 pub struct Variant {
     pub plan: Plan,
     /// The key of an ORDER BY that it sorts on the other way, if that is the slip.
@@ -39,7 +41,21 @@ fn words(text: &str) -> Vec<Token> {
 
 impl Plan {
     pub fn counts_months(&self) -> bool {
-        ["call('months'", "call('years'"].iter().any(|call| self.sql[0].contains(call))
+        self.calls("months") || self.calls("years")
+    }
+
+    pub fn ignores_case(&self) -> bool {
+        self.calls("UPPER") || self.calls("LOWER")
+    }
+
+    fn calls(&self, function: &str) -> bool {
+        self.sql[0].contains(&format!("call('{function}'"))
+    }
+
+    /// Each call of the function gives its argument as it is.
+    fn without(&self, function: &str) -> Option<Edit> {
+        let kept = self.tokens.iter().filter(|token| !token.is(function)).cloned();
+        self.calls(function).then(|| (0..self.tokens.len(), kept.collect()))
     }
 
     /// Each has the plan's own parameters and comparisons. `scales` are those of the numbers that receive its result.
@@ -51,6 +67,7 @@ impl Plan {
             edits.extend(self.slips_in_keys(schema, reader));
         }
         edits.extend(self.extremes().map(|edit| (edit, None)));
+        edits.extend(LOST_FUNCTIONS.into_iter().filter_map(|name| self.without(name)).map(|edit| (edit, None)));
         let edited = edits.into_iter().filter_map(|((range, new), reversed_key)| {
             let plan = Self::new(schema, &[&tokens[..range.start], &new, &tokens[range.end..]].concat()).ok()?;
             let fits = (plan.parameters, plan.comparisons.len()) == (self.parameters, self.comparisons.len());

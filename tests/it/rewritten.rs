@@ -101,6 +101,17 @@ fn rows_compete_at_a_limit_and_dates_meet_a_months_end() {
 }
 
 #[test]
+fn texts_that_sql_takes_as_equal_differ_in_case() {
+    assert_told_apart(
+        "EXEC SQL INCLUDE SQLCA END-EXEC. 01 TWINS PIC S9(9) COMP.",
+        "EXEC SQL SELECT COUNT(*) INTO :TWINS FROM BILL WHERE QTY = :UNITS AND UPPER(REF) = UPPER(:ID-NO) END-EXEC
+         IF TWINS > 0 DISPLAY 'TWICE' END-IF",
+        "CREATE TABLE BILL (NO INT PRIMARY KEY, QTY INT NOT NULL, REF CHAR(3) NOT NULL)",
+        &[("UPPER(REF) = UPPER(:ID-NO)", "REF = :ID-NO")],
+    );
+}
+
+#[test]
 fn a_row_that_fails_one_comparison_neither_hides_nor_replaces_the_right_one() {
     assert_told_apart(
         "EXEC SQL INCLUDE SQLCA END-EXEC. 01 PCT PIC S9(3) COMP-3.",

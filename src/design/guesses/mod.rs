@@ -8,53 +8,44 @@ use std::ops::Range;
 use super::domain::{Domain, constant_in};
 use super::features::{Effect, Feature, Side, is_ordering};
 use super::liveness::Liveness;
-use super::mutants::{Mutant, MutantKind};
+use super::mutants::{Mutant, MutantKind, rewritten};
 use crate::data::{Format, trim_spaces};
 use crate::model::Patch;
-use crate::program::ir::{Check, Op, Place, Test, Value};
+use crate::program::ir::{Check, Instruction, Op, Place, Test, Value};
 use crate::program::{Function, Program};
 
 /// A group with more fields is a record, and not the state of a control break.
 const MAX_RESET_FIELDS: usize = 12;
 
+/// No report shows them, so they have no words.
 pub fn guesses(domain: &Domain) -> Vec<Mutant> {
-    let (mut guesses, liveness) = (Vec::new(), Liveness::new(domain.program));
-    for (at, instruction) in domain.program.own_code() {
-        let mut add = |kind, (mistake, triggers, op): (String, Vec<Feature>, Op)| {
-            guesses.push(Mutant { patch: Patch { at, op }, kind, mistake, triggers })
+    let (program, mut guesses) = (domain.program, Vec::new());
+    let liveness = Liveness::new(program);
+    for (at, Instruction { op, .. }) in program.own_code() {
+        let mut add = |patch, triggers| {
+            guesses.push(Mutant { patch, kind: MutantKind::WrongOperator, mistake: String::new(), triggers })
         };
-        for (mistake, op) in partial_resets(domain.program, &instruction.op) {
-            add(MutantKind::DroppedStatement, (mistake, vec![Feature::At(at, Effect::Ran)], op));
+        for op in partial_resets(program, op) {
+            add(Patch { at, op }, vec![Feature::At(at, Effect::Ran)]);
         }
-        for (_, triggers, op) in super::tables::rewritten(domain.program, at).into_iter().filter(|it| it.0.is_none()) {
-            add(MutantKind::WrongOperator, ("rewrites the SQL wrongly".into(), triggers, op));
+        for (_, triggers, op) in rewritten(program, at).into_iter().filter(|it| it.0.is_none()) {
+            add(Patch { at, op }, triggers);
         }
-        for op in formulas::formulas(domain.program, at) {
-            add(
-                MutantKind::WrongOperator,
-                ("rewrites the formula wrongly".into(), vec![Feature::At(at, Effect::Ran)], op),
-            );
+        for op in formulas::formulas(program, at) {
+            add(Patch { at, op }, vec![Feature::At(at, Effect::Ran)]);
         }
-        for op in uncut(&instruction.op) {
-            add(
-                MutantKind::Text,
-                ("does not cut a text to its field".into(), vec![Feature::At(at, Effect::CutText)], op),
-            );
+        for op in uncut(op) {
+            add(Patch { at, op }, vec![Feature::At(at, Effect::CutText)]);
         }
         let is_input = |check: &&Check| {
-            matches!(instruction.op, Op::Branch { .. })
-                && check.left.places().iter().any(|place| !domain.program.flow.origins(place).is_empty())
+            matches!(op, Op::Branch { .. }) && check.left.places().iter().any(|it| !program.flow.origins(it).is_empty())
         };
-        for (mistake, sides, new) in instruction.op.checks().into_iter().filter(is_input).flat_map(loose_comparisons) {
-            let op = with_check(&instruction.op, &new);
-            add(
-                MutantKind::Text,
-                (mistake.into(), sides.into_iter().map(|side| Feature::Check(new.id, side)).collect(), op),
-            );
+        for (sides, new) in op.checks().into_iter().filter(is_input).flat_map(loose_comparisons) {
+            let triggers = sides.into_iter().map(|side| Feature::Check(new.id, side)).collect();
+            add(Patch { at, op: with_check(op, &new) }, triggers);
         }
-        for (patch, trigger) in placement::misplaced(domain.program, &liveness, at) {
-            let mistake = "runs a statement on another way than the COBOL".into();
-            guesses.push(Mutant { patch, kind: MutantKind::DroppedCondition, mistake, triggers: vec![trigger] });
+        for (patch, trigger) in placement::misplaced(program, &liveness, at) {
+            add(patch, vec![trigger]);
         }
     }
     guesses
@@ -71,7 +62,7 @@ fn with_check(branch: &Op, new: &Check) -> Op {
 }
 
 /// The reset of a group, with one of its fields left out.
-fn partial_resets(program: &Program, op: &Op) -> Vec<(String, Op)> {
+fn partial_resets(program: &Program, op: &Op) -> Vec<Op> {
     let (target, bytes, runs) = match op {
         Op::Initialize { target, bytes, runs } => (target, bytes.clone(), runs.clone()),
         Op::Move { source: Value::Constant(constant), target } if target.format == Format::Group => (
@@ -90,10 +81,7 @@ fn partial_resets(program: &Program, op: &Op) -> Vec<(String, Op)> {
         let around =
             |run: &Range<usize>| [run.start..run.end.min(start), run.start.max(start + tree[field].length)..run.end];
         let runs = runs.iter().flat_map(around).filter(|run| !run.is_empty()).collect();
-        (
-            format!("does not reset {}", tree[field].name()),
-            Op::Initialize { target: target.clone(), bytes: bytes.clone(), runs },
-        )
+        Op::Initialize { target: target.clone(), bytes: bytes.clone(), runs }
     };
     fields
         .iter()
@@ -126,7 +114,7 @@ fn uncut(op: &Op) -> Vec<Op> {
 }
 
 /// What `equalsIgnoreCase`, `trim` and `startsWith` do to a comparison of text, each with the sides that can show it.
-fn loose_comparisons(check: &Check) -> Vec<(&'static str, Vec<Side>, Check)> {
+fn loose_comparisons(check: &Check) -> Vec<(Vec<Side>, Check)> {
     let (Some(left), Test::Texts(relation, right)) = (check.left.place(), &check.test) else { return Vec::new() };
     let text = right.constant().map(|constant| trim_spaces(&constant.bytes));
     if left.format.number().is_some() || right.constant().is_some_and(|constant| constant.format.is_none()) {
@@ -139,14 +127,14 @@ fn loose_comparisons(check: &Check) -> Vec<(&'static str, Vec<Side>, Check)> {
     let mut loose = Vec::new();
     if text.is_none_or(|text| text.iter().any(u8::is_ascii_alphabetic)) {
         let sides = [Side::OtherCase].into_iter().chain(is_ordering(check).then_some(Side::OtherOrderInEbcdic));
-        loose.push(("ignores letter case", sides.collect(), through(Function::UpperCase)));
+        loose.push((sides.collect(), through(Function::UpperCase)));
     }
     if text.map_or(left.length > 1, |text| text.len() < left.length) {
-        loose.push(("ignores leading spaces", vec![Side::OtherSpacing], through(Function::Trim)));
+        loose.push((vec![Side::OtherSpacing], through(Function::Trim)));
     }
     if let Some(text) = text.filter(|text| (1..left.length).contains(&text.len()) && left.is_fixed()) {
         let start = Place { length: text.len(), ..left.clone() };
-        loose.push(("compares only the start", vec![Side::Longer], Check { left: start.into(), ..check.clone() }));
+        loose.push((vec![Side::Longer], Check { left: start.into(), ..check.clone() }));
     }
     loose
 }

@@ -2,10 +2,12 @@
 
 mod arithmetic;
 mod conditions;
+mod sql;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::arithmetic::{decimals, replaced};
+pub use self::sql::rewritten;
 use super::domain::Domain;
 use super::features::{Effect, Feature};
 use super::goals::is_loop_control;
@@ -85,10 +87,10 @@ impl Maker<'_> {
         let dropped = match op {
             Op::Branch { decision, logic, otherwise } => return self.branch(*decision, logic, *otherwise),
             Op::Sql(op) => {
-                for (kind, words, triggers, mistake) in super::tables::mistakes(self.program, self.at, op) {
+                for (kind, words, triggers, mistake) in sql::mistakes(self.program, self.at, op) {
                     self.add(kind, words, triggers, Op::Sql(Box::new(SqlOp { mistake: Some(mistake), ..*op.clone() })));
                 }
-                for (key, triggers, op) in super::tables::rewritten(self.program, self.at) {
+                for (key, triggers, op) in rewritten(self.program, self.at) {
                     let Some(key) = key else { continue };
                     self.add(MutantKind::SortKey, format!("sorts the other way on {key}"), triggers, op);
                 }
