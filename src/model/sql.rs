@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::machine::{Halt, Machine, Step};
 use super::{Note, Number, Observer, Stuck, Symbolic};
 use crate::data::{Format, NumberFormat};
-use crate::program::ir::Test;
+use crate::program::ir::{Check, Test};
 use crate::program::{Program, SqlOp};
 use crate::scenario::{Channel, Scenario};
 use crate::sql::embedded::{Connection, Verb, Write};
@@ -139,12 +139,24 @@ impl<O: Observer> Machine<'_, O> {
                 Event::Compared(index, left, right) => {
                     match (&op.checks[index], seen.number(left).zip(seen.number(right))) {
                         (check, Some((left, right))) => self.observer.compared_numbers(check, &left, &right),
-                        (check, None) if matches!(check.test, Test::Texts(..)) => {
+                        (check, None) => {
+                            // Only the values tell that two computed operands are texts or dates.
+                            let retyped = match &check.test {
+                                Test::Numbers(relation, right) => {
+                                    Some(Check { test: Test::Texts(*relation, right.clone()), ..check.clone() })
+                                }
+                                _ => None,
+                            };
                             let Ok(order) = seen.values.get(left).compare(seen.values.get(right)) else { continue };
                             let [left, right] = [left, right].map(|side| self.place_text(side, seen));
-                            self.observer.compared_texts(check, &self.memory, left, right, order);
+                            self.observer.compared_texts(
+                                retyped.as_ref().unwrap_or(check),
+                                &self.memory,
+                                left,
+                                right,
+                                order,
+                            );
                         }
-                        _ => {}
                     }
                 }
                 Event::Delivered(value, format) => {
