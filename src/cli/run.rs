@@ -69,7 +69,9 @@ pub struct GenerateArgs {
 
 impl GenerateArgs {
     fn into_job(self) -> Result<Job> {
-        let mut config = self.source.into_config().inspect_err(|_| OutDir::withdraw_reports(&self.out))?;
+        // This run may be refused or interrupted before it claims the folder.
+        OutDir::withdraw_reports(&self.out);
+        let mut config = self.source.into_config()?;
         config.lang = self.lang.unwrap_or(config.lang);
         let design = &mut config.design;
         (design.seed, design.effort) = (self.seed.unwrap_or(design.seed), self.effort.unwrap_or(design.effort));
@@ -103,7 +105,6 @@ pub fn run(args: RunArgs) -> Result<ExitCode> {
     }
     job.config.java.src = args.java_src.or(job.config.java.src.take());
     if job.config.java.src.is_none() {
-        OutDir::withdraw_reports(&job.out);
         return Err(blocked("no Java is named", "name it with --java-src, or use `generate`"));
     }
     Ok(execute(&job))

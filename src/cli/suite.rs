@@ -37,8 +37,7 @@ pub struct AcceptArgs {
 }
 
 pub fn run(settings: &Settings) -> Result<ExitCode> {
-    // The pairs' processes see this one end, and then end their own children. Killed, they could not.
-    ctrlc::set_handler(|| std::process::exit(crate::runner::cleanup::INTERRUPTED))?;
+    crate::runner::cleanup::exit_on_interrupt_leaving_children()?;
     let portfolio = suite::run(settings, &|Done { pair, is_unchanged, done, total }| {
         let note = if is_unchanged { " (unchanged)" } else { "" };
         let _ = writeln!(std::io::stderr(), "[{done}/{total}] {} {}{note}", pair.status.name(), pair.name);

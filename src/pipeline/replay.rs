@@ -55,7 +55,7 @@ pub(super) fn save_origin(config: &Config, out: &OutDir) -> Result<()> {
         *path = relative_to(&folder, &path.canonicalize().unwrap_or_else(|_| path.clone()));
     }
     // JSON cannot hold a path that is not UTF-8, and the verdict does not need this file.
-    serde_json::to_vec_pretty(&origin).map_or(Ok(()), |json| out.write(FILE_NAME, &json))
+    serde_json::to_vec_pretty(&origin).map_or(Ok(()), |json| out.publish(FILE_NAME, &json))
 }
 
 impl Origin {

@@ -1,7 +1,7 @@
 //! The `--out` folder. It is ours alone, holds one run at a time, and never shows an old or half-written report.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::Report;
 use crate::blocked::blocked;
 use crate::fingerprint::MARKER;
+use crate::runner::cleanup::{Provisional, uninterrupted};
 
 /// What a run writes, and so may remove. The reports come first: they must not outlive the rest.
 const OWN_FILES: [&str; 4] = ["report.json", "report.html", "report.xlsx", "suite.json"];
@@ -16,10 +17,24 @@ const OWN_FOLDERS: [&str; 2] = ["logs", "scenarios"];
 
 pub struct OutDir {
     path: PathBuf,
+    /// An interrupted run has no verdict, so it leaves none of its reports.
+    _reports: Provisional,
     _lock: File,
 }
 
+fn reports(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    OWN_FILES.into_iter().chain(super::portfolio::FILES).map(|name| folder.join(name))
+}
+
+fn is_present(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
 impl OutDir {
+    fn locked(path: &Path, lock: File) -> Self {
+        Self { path: path.to_owned(), _reports: Provisional::new(reports(path).collect()), _lock: lock }
+    }
+
     /// Takes the folder, and removes the results of the last run.
     pub fn claim(path: &Path) -> Result<Self> {
         let is_foreign =
@@ -39,31 +54,30 @@ impl OutDir {
                 "wait for it, or name another folder with --out",
             ));
         }
-        let out = Self { path: path.to_owned(), _lock: lock };
+        let out = Self::locked(path, lock);
         out.clear().map_err(|error| unwritable(path, &error))?;
         Ok(out)
     }
 
-    /// For a run that cannot start: removes the last one's reports, if the folder is ours and not in use.
+    /// For a run that may not start: removes the last one's reports, if the folder is ours and not in use.
     pub fn withdraw_reports(path: &Path) {
         if let Some(lock) = File::open(path.join(MARKER)).ok().filter(|lock| lock.try_lock().is_ok()) {
-            let _ = Self { path: path.to_owned(), _lock: lock }.remove_reports();
+            let _ = Self::locked(path, lock).remove_reports();
         }
     }
 
     pub fn clear(&self) -> io::Result<()> {
         self.remove_reports()?;
-        OWN_FOLDERS.into_iter().filter_map(|name| self.present(name)).try_for_each(fs::remove_dir_all)?;
+        OWN_FOLDERS
+            .iter()
+            .map(|name| self.path.join(name))
+            .filter(|path| is_present(path))
+            .try_for_each(fs::remove_dir_all)?;
         fs::create_dir(self.logs())
     }
 
     fn remove_reports(&self) -> io::Result<()> {
-        let names = OWN_FILES.into_iter().chain(super::portfolio::FILES);
-        names.filter_map(|name| self.present(name)).try_for_each(fs::remove_file)
-    }
-
-    fn present(&self, name: &str) -> Option<PathBuf> {
-        Some(self.path.join(name)).filter(|path| path.symlink_metadata().is_ok())
+        reports(&self.path).filter(|path| is_present(path)).try_for_each(fs::remove_file)
     }
 
     pub fn path(&self) -> &Path {
@@ -86,8 +100,7 @@ impl OutDir {
     /// Writes a report so that it is either whole or absent. If that fails, the run has no verdict, so none stays.
     pub fn publish(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let (draft, path) = (self.logs().join(format!("{name}.part")), self.path.join(name));
-        let written =
-            File::create(&draft).and_then(|mut file| file.write_all(bytes)).and_then(|()| fs::rename(&draft, &path));
+        let written = fs::write(&draft, bytes).and_then(|()| uninterrupted(|| fs::rename(&draft, &path)));
         written.inspect_err(|_| _ = self.remove_reports()).map_err(|error| unwritable(&path, &error))
     }
 

@@ -2,9 +2,13 @@
 //! Java runner have what one scenario could leave to the next.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use assert_cmd::Command;
+use cobol_verify::fingerprint::MARKER;
+use cobol_verify::pipeline::KEPT_SUITE;
 use cobol_verify::report::OutDir;
 
 use crate::launching::{commission_cobol, commission_java};
@@ -148,7 +152,7 @@ fn a_compiler_with_no_room_or_no_memory_is_not_blamed_on_the_source() {
 fn a_suite_that_a_killed_solver_cut_short_is_designed_again() {
     let project = tiny(NEEDS_SOLVER).before_tool("z3", 999, "kill -9 $$");
     project.generate(&[]).ends(3).says("cut short");
-    assert!(!project.path("cobol-verify-out").join(cobol_verify::pipeline::KEPT_SUITE).exists());
+    assert!(!project.path("cobol-verify-out").join(KEPT_SUITE).exists());
 }
 
 #[test]
@@ -164,7 +168,7 @@ fn a_run_that_cannot_start_leaves_no_older_report_and_spares_a_running_one() {
 
     // A folder that no process of ours has held: another test's child may still share the lock.
     let ended = project.path("ended");
-    let project = project.with(&format!("ended/{}", cobol_verify::fingerprint::MARKER), "");
+    let project = project.with(&format!("ended/{MARKER}"), "");
     for refused in [&["generate", "--config", "absent.toml"][..], &["run"], &["generate", "--scenario", "ended"]] {
         fs::write(ended.join("report.json"), "{}").unwrap();
         project.run(&[refused, &["--out", "ended"]].concat()).ends(2);
@@ -173,19 +177,90 @@ fn a_run_that_cannot_start_leaves_no_older_report_and_spares_a_running_one() {
 }
 
 #[test]
+fn a_read_only_folder_is_named_and_read_only_sources_work() {
+    let project = tiny("display 'A'.").with_own_cache().with(&format!("old/{MARKER}"), "");
+    let java = "public class Commission { public static void main(String[] args) { System.out.println(\"A\"); } }";
+    let project = project.with("Commission.java", java);
+    let shell = |script: &str| {
+        let mut shell = Command::new("sh");
+        project.execute(shell.args(["-ec", script, env!("CARGO_BIN_EXE_cobol-verify")]), &[]).ends(0)
+    };
+    // The other user may not reach the binary where it was built.
+    shell("mkdir empty open; cp \"$0\" verifier; chmod -R a+rX,a-w .; chmod 777 open");
+    let run = |temporary: &str, out: &str| {
+        let mut command = Command::new("setpriv");
+        // Root may write anywhere.
+        if project.path("").metadata().unwrap().uid() == 0 {
+            command.args(["--reuid=65534", "--regid=65534", "--clear-groups"]);
+        }
+        command.arg("./verifier").env("TMPDIR", project.path(temporary));
+        project.execute(&mut command, &[&RUN[..], &["--out", out]].concat())
+    };
+    for out in ["empty", "old", "empty/below"] {
+        run("open", out).ends(2).says(&format!("cannot write {out}: Permission denied")).says("--out");
+    }
+    run("empty", "open/out").ends(2).says("Permission denied").says("TMPDIR");
+    run("open", "open/out").ends(0).says("PASS");
+    shell("chmod -R u+w .");
+}
+
+/// A project whose `--out` holds the reports of an earlier run.
+fn after_a_run(project: Project) -> Project {
+    [MARKER, "report.json", "report.html", "junit.xml"]
+        .into_iter()
+        .fold(project.with("tmp/.keep", ""), |project, name| project.with(&format!("cobol-verify-out/{name}"), ""))
+}
+
+/// `before` is a shell command that brings the interrupt about.
+#[track_caller]
+fn assert_interrupt_leaves_nothing(project: &Project, before: &str, arguments: &[&str]) {
+    project.run_after(&format!("unset JAVA_HOME; export TMPDIR=$PWD/tmp; {before}"), arguments).ends(130);
+    let left = fs::read_dir(project.path("cobol-verify-out")).unwrap().flatten().map(|entry| entry.path());
+    let is_report = |path: &Path| path.is_file() && !path.ends_with(MARKER) && !path.ends_with(KEPT_SUITE);
+    assert_eq!(Vec::from_iter(left.filter(|path| is_report(path))), [""; 0].map(Path::new), "{before}");
+    assert_eq!(fs::read_dir(project.path("tmp")).unwrap().count(), 1, "{before}");
+}
+
+/// The run waits at a named pipe until the signal comes, so no timing is involved.
+#[test]
+fn ctrl_c_while_the_input_is_read_or_the_reports_are_written_leaves_none() {
+    let while_alive = |condition: &str| format!("while {condition} && kill -0 $$; do sleep 0.01; done");
+    let in_background = |script: String| format!("({script}) >/dev/null 2>&1 & :");
+    for pipe in ["slow.toml", "src/p.cbl"] {
+        let project = after_a_run(tiny("display 'A'.")).with("slow.toml", "");
+        let interrupt = in_background(format!("exec 3>{pipe}; kill -INT $$; {}", while_alive("true")));
+        let arguments = [&GENERATE[..], &["--config", "slow.toml"]].concat();
+        assert_interrupt_leaves_nothing(&project, &format!("rm {pipe}; mkfifo {pipe}; {interrupt}"), &arguments);
+    }
+    let suite = ["suite", "--out", "cobol-verify-out"];
+    for (arguments, written, next) in [
+        (&RUN[..5], "report.html", "report.json"),
+        (&RUN[..5], "junit.xml", "results.sarif"),
+        (&suite, "index.html", "junit.xml"),
+    ] {
+        let config = format!(
+            "java.command = ['sh', '-c', 'mkfifo $0/cobol-verify-out/logs/{next}.part; echo A', '{{config_dir}}']\n{}",
+            if arguments == suite { "[[pair]]\nname = 'P'\ncobol.src = 'src/p.cbl'" } else { "" }
+        );
+        let name = if arguments == suite { "cobol-verify-suite.toml" } else { "cobol-verify.toml" };
+        let project = after_a_run(tiny("display 'A'.")).with(name, &config);
+        let wait = while_alive(&format!("[ ! -s cobol-verify-out/{written} ]"));
+        assert_interrupt_leaves_nothing(&project, &in_background(format!("{wait}; kill -INT $$")), arguments);
+    }
+}
+
+#[test]
 fn ctrl_c_at_each_stage_leaves_no_report_no_child_and_no_folder() {
     for stage in ["z3", "cobc", "javac", "java", "gcov"] {
         let project = tiny(if stage == "z3" { NEEDS_SOLVER } else { "display 'A'." });
-        let project = project.with("tmp/.keep", "").with("Commission.java", "");
+        let project = after_a_run(project).with("Commission.java", "");
         let interrupt = format!("echo $$ > {}; kill -INT $PPID; exec sleep 600", project.path("pid").display());
         let project = match stage {
             "java" => project.with("cobol-verify.toml", &format!("java.command = ['sh', '-c', '{interrupt}']")),
             "javac" => project.before_tool(stage, 1, &interrupt),
             tool => project.with("cobol-verify.toml", "java.command = ['echo', 'A']").before_tool(tool, 1, &interrupt),
         };
-        project.run_after("unset JAVA_HOME; export TMPDIR=$PWD/tmp", &RUN).ends(130);
-        assert!(!project.path("cobol-verify-out/report.json").exists(), "{stage}");
-        assert_eq!(fs::read_dir(project.path("tmp")).unwrap().count(), 1, "{stage}");
+        assert_interrupt_leaves_nothing(&project, &format!(": {stage}"), &RUN);
         // A process that has ended has no working folder, even before it is reaped.
         let child = Path::new("/proc").join(fs::read_to_string(project.path("pid")).unwrap().trim()).join("cwd");
         let deadline = Instant::now() + Duration::from_secs(60);

@@ -38,6 +38,15 @@ impl Project {
         self
     }
 
+    /// The others share one, so that the Java's harness is compiled once.
+    pub fn with_own_cache(self) -> Self {
+        self.with("cache/.keep", "")
+    }
+
+    pub fn cache(&self) -> PathBuf {
+        Some(self.path("cache")).filter(|own| own.exists()).unwrap_or(env!("CARGO_TARGET_TMPDIR").into())
+    }
+
     /// Makes the first `times` uses of a tool run a shell command before the real tool.
     pub fn before_tool(self, tool: &str, times: usize, command: &str) -> Self {
         let (real, uses) = (which::which(tool).unwrap(), self.path(&format!("{tool}.uses")));
@@ -68,10 +77,12 @@ impl Project {
     /// Runs the binary in the place of a shell that has run this command, such as `ulimit`.
     pub fn run_after(&self, command: &str, arguments: &[&str]) -> Ran {
         let script = format!("{command} && exec \"$0\" \"$@\"");
+        self.execute(Command::new("sh").args(["-c", &script, env!("CARGO_BIN_EXE_cobol-verify")]), arguments)
+    }
+
+    pub fn execute(&self, command: &mut Command, arguments: &[&str]) -> Ran {
         let path = format!("{}:{}", self.path("bin").display(), env::var("PATH").unwrap());
-        let mut command = Command::new("sh");
-        command.args(["-c", &script, env!("CARGO_BIN_EXE_cobol-verify")]);
-        command.env("PATH", path).env("XDG_CACHE_HOME", self.path("cache")).env("COBOL_VERIFY_LLM_KEY", KEY);
+        command.env("PATH", path).env("XDG_CACHE_HOME", self.cache()).env("COBOL_VERIFY_LLM_KEY", KEY);
         let output = command.current_dir(self.0.path()).args(arguments).output().unwrap();
         let report = fs::read(self.path("cobol-verify-out/report.json")).unwrap_or(output.stdout.clone());
         Ran {

@@ -32,8 +32,7 @@ fn a_killed_suite_resumes_and_equals_its_merged_shards_and_then_skips_what_has_n
     let project = project.with("cobol-verify-suite.toml", &manifest);
 
     let script = format!("exec {:?} suite --jobs 1 2>&1", env!("CARGO_BIN_EXE_cobol-verify"));
-    let command =
-        Command::new("sh").args(["-c", &script]).cwd(project.path("")).env("XDG_CACHE_HOME", project.path("cache"));
+    let command = Command::new("sh").args(["-c", &script]).cwd(project.path("")).env("XDG_CACHE_HOME", project.cache());
     let first = command.start().unwrap().read_line(Instant::now() + Duration::from_secs(180)).unwrap();
     assert_eq!(first, Reply::Line("[1/4] PASS PAY1".into()));
     assert!(!project.path("cobol-verify-suite/summary.json").exists());
