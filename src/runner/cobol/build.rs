@@ -23,8 +23,9 @@ use crate::syntax::{Kind, SourceFormat, Span, portable_word};
 const FLAGS: [&str; 6] =
     ["-std=ibm", "-fno-arithmetic-osvs", "-fbinary-truncate", "-fsign=EBCDIC", "-debug", "-ffold-call=UPPER"];
 
-/// They undo what `-std=ibm` has changed since.
-const FLAGS_AFTER_3_1: [&str; 5] = [
+/// They undo what has changed since. Folding now drops `A / Z * 0`, and with it the size error.
+const FLAGS_AFTER_3_1: [&str; 6] = [
+    "-fno-constant-folding",
     "-fdefaultbyte=init",
     "-fno-odoslide",
     "-fno-init-justify",
@@ -203,6 +204,9 @@ impl CobolBuild {
     fn write_copy(&self, flavor: Flavor, program: &Program, unit: usize, edits: Vec<Edit>) -> Result<Vec<Span>> {
         let mut rendered = render(&program.units[unit].tokens, edits);
         national::rewrite(program, &mut rendered)?;
+        if !Gnucobol::installed().is_3_1 {
+            rendered.change(dialect::measured_parts(&rendered.text));
+        }
         fs::write(self.folder(flavor).join(source_name(unit)), rendered.text)?;
         Ok(rendered.origins)
     }
@@ -273,6 +277,8 @@ fn needs_normalizing(program: &Program, unit: usize, options: &BuildOptions) -> 
         Some("it has literals that are not ASCII")
     } else if tokens.iter().any(|token| national::FUNCTIONS.contains(&token.text.as_str())) {
         Some("GnuCOBOL has neither NATIONAL-OF nor DISPLAY-OF")
+    } else if !Gnucobol::installed().is_3_1 && !dialect::measured_parts(&render(tokens, Vec::new()).text).is_empty() {
+        Some("this GnuCOBOL gets the LENGTH of a part wrong")
     } else {
         None
     }

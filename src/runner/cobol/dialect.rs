@@ -1,7 +1,10 @@
 //! Changes to the scratch copy that make GnuCOBOL take what IBM's compiler takes, and do what z/OS does.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
+use super::lexemes::Lexemes;
 use super::national::{self, is_national};
 use super::probes;
 use super::render::Edit;
@@ -44,6 +47,18 @@ pub fn edits(program: &Program, unit: usize) -> Vec<(&'static str, Vec<Edit>)> {
     }
     groups.retain(|(_, edits)| !edits.is_empty());
     groups
+}
+
+/// To GnuCOBOL 3.2 the LENGTH of a part is that of the whole item, so it gets a reversed copy of the part to measure.
+pub fn measured_parts(rendered: &str) -> Vec<(Range<usize>, String)> {
+    let lexemes = Lexemes::of(rendered);
+    let wrap = |at| {
+        let call = [0, 1, 2].map(|ahead| lexemes.text(at + ahead));
+        matches!(call, ["FUNCTION", "LENGTH" | "BYTE-LENGTH", "("]).then_some(())?;
+        let (_, [.., close]) = lexemes.part(at + 3)?;
+        Some([(lexemes.after(at + 2), "FUNCTION REVERSE(".into()), (lexemes.after(close), ")".into())])
+    };
+    (0..lexemes.1.len()).filter_map(wrap).flatten().collect()
 }
 
 /// After the PROGRAM-ID paragraph, and at the end of a program.

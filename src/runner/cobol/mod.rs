@@ -4,6 +4,7 @@ mod build;
 mod dialect;
 mod gcov;
 mod job;
+mod lexemes;
 mod national;
 mod packed;
 mod probes;

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 
+use super::lexemes::Lexemes;
 use super::render::Rendered;
 use crate::blocked::blocked;
 use crate::data::Format;
@@ -41,54 +42,6 @@ pub fn moves(source: &Expr, targets: &[(Identifier, bool)]) -> String {
     targets.iter().map(each).collect()
 }
 
-/// The words, literals and symbols of a rendered source.
-struct Lexemes<'a>(&'a str, Vec<Range<usize>>);
-
-impl<'a> Lexemes<'a> {
-    fn of(text: &'a str) -> Self {
-        let is_in_word = |character: char| character.is_ascii_alphanumeric() || "-_".contains(character);
-        let (mut ranges, mut rest) = (Vec::new(), text.trim_start());
-        while let Some(first) = rest.chars().next() {
-            let length = match first {
-                '"' => rest[1..].find('"').map(|end| end + 2),
-                _ if is_in_word(first) => rest.find(|next| !is_in_word(next)),
-                _ => Some(first.len_utf8()),
-            };
-            let (start, length) = (text.len() - rest.len(), length.unwrap_or(rest.len()));
-            ranges.push(start..start + length);
-            rest = rest[length..].trim_start();
-        }
-        Self(text, ranges)
-    }
-
-    fn text(&self, at: usize) -> &'a str {
-        self.1.get(at).map_or("", |range| &self.0[range.clone()])
-    }
-
-    /// The colon, if there is one, and the end of a parenthesis that opens here.
-    fn parenthesis(&self, open: usize) -> Option<(Option<usize>, usize)> {
-        let (mut depth, mut colon) = (0, None);
-        for at in (open..self.1.len()).take_while(|_| self.text(open) == "(") {
-            match (self.text(at), depth) {
-                (")", 1) => return Some((colon, at)),
-                (":", 1) => colon = Some(at),
-                (symbol, _) => depth += i32::from(symbol == "(") - i32::from(symbol == ")"),
-            }
-        }
-        None
-    }
-
-    /// The qualifiers of the name here, and the three symbols of its reference modification.
-    fn part(&self, name: usize) -> Option<(Vec<&'a str>, [usize; 3])> {
-        let joints = (name + 1..).step_by(2).take_while(|&at| matches!(self.text(at), "OF" | "IN"));
-        let qualifiers: Vec<_> = joints.map(|at| self.text(at + 1)).collect();
-        let first = name + 1 + 2 * qualifiers.len();
-        let open = if let (None, subscripts_end) = self.parenthesis(first)? { subscripts_end + 1 } else { first };
-        let (colon, close) = self.parenthesis(open)?;
-        Some((qualifiers, [open, colon?, close]))
-    }
-}
-
 /// Keeps every line where it is.
 pub fn rewrite(program: &Program, rendered: &mut Rendered) -> Result<()> {
     if !is_used(program) {
@@ -97,8 +50,7 @@ pub fn rewrite(program: &Program, rendered: &mut Rendered) -> Result<()> {
     let (tree, lexemes) = (&program.tree, Lexemes::of(&rendered.text));
     let names: Vec<_> = tree.items.iter().map(|item| portable_word(item.name())).collect();
     let mut changes: Vec<(Range<usize>, String)> = Vec::new();
-    let (before, after) =
-        (|at: usize| lexemes.1[at].start..lexemes.1[at].start, |at: usize| lexemes.1[at].end..lexemes.1[at].end);
+    let (before, after) = (|at| lexemes.before(at), |at| lexemes.after(at));
     let (mut verb, mut receives) = ("", false);
     for at in 0..lexemes.1.len() {
         let word = lexemes.text(at);
@@ -143,7 +95,6 @@ pub fn rewrite(program: &Program, rendered: &mut Rendered) -> Result<()> {
             changes.extend([(before(at), format!("FUNCTION {STAND_IN}(\"CV~P\", ")), (after(close), ")".into())]);
         }
     }
-    changes.sort_by_key(|(range, _)| range.start);
-    changes.into_iter().rev().for_each(|(range, text)| rendered.text.replace_range(range, &text));
+    rendered.change(changes);
     Ok(())
 }

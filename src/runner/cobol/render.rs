@@ -64,6 +64,12 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Rendered {
+    /// Replaces ranges of the text that do not overlap.
+    pub fn change(&mut self, mut changes: Vec<(Range<usize>, String)>) {
+        changes.sort_by_key(|(range, _)| range.start);
+        changes.into_iter().rev().for_each(|(range, text)| self.text.replace_range(range, &text));
+    }
+
     fn write(&mut self, text: &str, origin: Span, spaced: bool) {
         let is_new_line = self.origins.last().is_none_or(|last| (last.file, last.line) != (origin.file, origin.line));
         if self.origins.is_empty() || spaced && (is_new_line || self.column > LINE_WIDTH) {

@@ -10,6 +10,14 @@ static void clear_spare(cob_field *to) {
 static void real_move(cob_field *from, cob_field *to) {
     static __typeof__(&cob_move) real;
     if (!real) real = REAL(cob_move);
+    /* An edited number reaches COMP-1 and COMP-2 with its sign and spaces taken as digits. */
+    int is_floating = COB_FIELD_TYPE(to) == COB_TYPE_NUMERIC_FLOAT || COB_FIELD_TYPE(to) == COB_TYPE_NUMERIC_DOUBLE;
+    if (IS_3_2 && is_floating && COB_FIELD_TYPE(from) == COB_TYPE_NUMERIC_EDITED) {
+        static const cob_field_attr zoned = {COB_TYPE_NUMERIC_DISPLAY, 2 * COB_MAX_DIGITS, COB_MAX_DIGITS, COB_FLAG_HAVE_SIGN};
+        cob_field number = {2 * COB_MAX_DIGITS, (unsigned char[2 * COB_MAX_DIGITS]){0}, &zoned};
+        real(from, &number);
+        return real(&number, to);
+    }
     real(from, to);
     if (COB_FIELD_IS_NUMERIC(from) || COB_FIELD_TYPE(from) == COB_TYPE_ALPHANUMERIC) clear_spare(to);
 }
@@ -25,6 +33,15 @@ void cob_set_packed_int(cob_field *to, const int value) {
     if (!real) real = REAL(cob_set_packed_int);
     real(to, value);
     clear_spare(to);
+}
+
+/* NUMVAL passes over what is not a number. */
+static cob_field zero_text = {1, (unsigned char *)"0", &text};
+cob_field *cob_intr_numval(cob_field *given) {
+    return REAL(cob_intr_numval)(cob_check_numval(given, NULL, 0, 0) ? &zero_text : given);
+}
+cob_field *cob_intr_numval_c(cob_field *given, cob_field *currency) {
+    return REAL(cob_intr_numval_c)(cob_check_numval(given, currency, 1, 0) ? &zero_text : given, currency);
 }
 
 /* The search for one of several delimiters reads a byte past the end, so it gets one that no delimiter has. */

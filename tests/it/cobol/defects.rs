@@ -25,10 +25,10 @@ fn the_model_is_right_where_gnucobol_is_not() {
     let cases = [
         ("ADD 1 TO EVEN IF EVEN = 0 DISPLAY 'zero' ELSE DISPLAY 'more'", ["zero", "more", "zero"]),
         ("INSPECT 'A' TALLYING SMALL FOR ALL 'A' DISPLAY SMALL", ["00000", "00100", "00100"]),
-        ("IF ZONED < -100 DISPLAY 'less' ELSE DISPLAY 'more'", ["more", "less", "less"]),
+        ("IF ZONED < -100 DISPLAY 'less' ELSE DISPLAY 'more'", ["more", "less", "more"]),
         (
             "COMPUTE WIDE = 12345678 * 12345678 * 12345678 / 1000000 DISPLAY WIDE",
-            ["001881675960266558", "000000108064748184", "000000108064748184"],
+            ["001881675960266558", "000000108064748184", "001881675960266558"],
         ),
         (
             "ADD 100 TO SCALED MOVE SCALED TO WIDE DISPLAY WIDE",
@@ -62,4 +62,16 @@ fn cancel_leaves_the_constants_of_its_source_alone() {
     let procedure = "CALL 'SUB' CANCEL 'SUB' COMPUTE A = A + 100 DISPLAY A STOP RUN. END PROGRAM MAIN.
         IDENTIFICATION DIVISION. PROGRAM-ID. SUB. PROCEDURE DIVISION. GOBACK. END PROGRAM SUB.";
     assert_eq!(displayed(&program("", "WORKING-STORAGE SECTION. 01 A PIC 999.", procedure)), ["100"]);
+}
+
+#[test]
+fn what_only_3_2_gets_wrong_is_repaired() {
+    let source = program(
+        "",
+        "WORKING-STORAGE SECTION. 01 G. 02 T PIC X(6) OCCURS 3. 01 I PIC 9 VALUE 3. 01 Z PIC 9 VALUE 0. 01 N PIC 99.",
+        "MOVE FUNCTION LENGTH(G(I:)) TO N DISPLAY N. MOVE FUNCTION BYTE-LENGTH(T OF G (I) (2:I)) TO N DISPLAY N.
+        IF FUNCTION LENGTH(G(2:4)) = 4 DISPLAY 'four'.
+        COMPUTE N = I / Z * 0 ON SIZE ERROR DISPLAY 'E'.",
+    );
+    assert_eq!(displayed(&source), ["16", "03", "four", "E"]);
 }

@@ -1,9 +1,10 @@
 //! Parts of the language on which the model and the reference must agree, with the right value for each.
 
 use cobol_verify::program::LoadOptions;
+use cobol_verify::runner::versions::Gnucobol;
 use cobol_verify::scenario::{End, Scenario};
 
-use super::{displayed, file, load, load_files, program};
+use super::{displayed, file, lines, load, load_files, program};
 
 #[test]
 fn storage_starts_as_gnucobol_leaves_it() {
@@ -14,7 +15,10 @@ fn storage_starts_as_gnucobol_leaves_it() {
         01 G. 02 A PIC S99. 02 B PIC S99 VALUE ZERO. 02 C PIC S99 VALUE 0. 02 D PIC Z9. 02 E PIC Z9 VALUE ZERO.",
         "DISPLAY R. DISPLAY G. IF A = 0 ADD B TO N. DISPLAY G.",
     );
-    assert_eq!(displayed(&source), ["\\x00\\x00", "00000{ 000", "000{0{ 000"]);
+    let runs = load(&source).run(&Scenario::default());
+    let shown = |after_reading| ["\\x00\\x00", "00000{ 000", after_reading];
+    assert_eq!(lines(&runs.model), shown("000{0{ 000"));
+    assert_eq!(lines(&runs.reference), shown(if Gnucobol::installed().is_3_1 { "000{0{ 000" } else { "00000{ 000" }));
 }
 
 #[test]

@@ -184,7 +184,12 @@ fn check(seeds: &[u64]) {
 
 #[test]
 fn some_programs() {
-    check(&(0..4).flat_map(|kind| kind * BATCH..kind * BATCH + 10).collect::<Vec<_>>());
+    check(&(0..3).flat_map(|kind| kind * BATCH..kind * BATCH + 10).collect::<Vec<_>>());
+}
+
+#[test]
+fn some_programs_with_indexed_files_and_others() {
+    check(&Vec::from_iter(3 * BATCH..3 * BATCH + 10));
 }
 
 /// `TEST_PROGRAMS` chooses others, as in `17,200-299`.
