@@ -63,3 +63,17 @@ fn sql_that_cannot_be_run_is_named() {
     let ran = fixture.run(&format!("--cobol-src {cobol} --java-src java --schema schema.sql"));
     ran.ends(2).says("LATEFEE.cbl:45").says("function SOUNDEX");
 }
+
+#[test]
+fn the_driver_does_what_jdbc_documents_and_names_what_drivers_differ_on() {
+    let cobol = "       >>SOURCE FREE
+        IDENTIFICATION DIVISION. PROGRAM-ID. P. DATA DIVISION. WORKING-STORAGE SECTION.
+        EXEC SQL INCLUDE SQLCA END-EXEC. 01 N PIC S9(9) COMP.
+        PROCEDURE DIVISION. EXEC SQL SELECT COUNT(*) INTO :N FROM W END-EXEC DISPLAY 'A' GOBACK.\n";
+    let ddl = "CREATE TABLE W (ID INT PRIMARY KEY, AMOUNT DEC(7,2), TAG CHAR(3), STAMP TIMESTAMP)";
+    let project = crate::project::Project::new(cobol).with("t.sql", ddl);
+    let fixture = Fixture(project.with("java/Contract.java", include_str!("Contract.java")));
+    fixture.run("--cobol-src src/p.cbl --java-src java --schema t.sql").ends(0);
+    let refused = fixture.replay("java/Contract.java", "// Left to the driver", "rows.getBigDecimal(2, 0);", &[]);
+    refused.ends(2).says("getBigDecimal that loses digits");
+}

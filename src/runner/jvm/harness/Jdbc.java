@@ -11,8 +11,10 @@ import java.nio.channels.SocketChannel;
 import java.sql.*;
 import java.time.*;
 import java.util.ArrayList;
+import java.util.Calendar;
 import java.util.List;
 import java.util.Properties;
+import java.util.TimeZone;
 import java.util.TreeMap;
 import java.util.logging.Logger;
 
@@ -71,6 +73,8 @@ public class Jdbc implements Driver {
         throw new SQLException(message, state, code);
     }
 
+    private static boolean isPostgres() { return System.getProperty("DB_URL", "").startsWith("jdbc:postgresql"); }
+
     /** One JDBC object. */
     private abstract static class Part implements InvocationHandler {
         Object self;
@@ -85,6 +89,8 @@ public class Jdbc implements Driver {
 
         void close() throws SQLException {}
 
+        boolean isClosed() { return closed; }
+
         @Override
         public Object invoke(Object proxy, Method method, Object[] given) throws SQLException {
             Object[] args = given == null ? NONE : given;
@@ -92,23 +98,29 @@ public class Jdbc implements Driver {
                 case "equals": return proxy == args[0];
                 case "hashCode": return 0;
                 case "toString": return "cobol-verify";
-                case "isClosed": return closed;
+                case "isClosed": return isClosed();
+                case "isValid": return !isClosed();
                 case "isWrapperFor": return ((Class<?>) args[0]).isInstance(proxy);
-                case "unwrap": return proxy;
+                case "unwrap": return ((Class<?>) args[0]).isInstance(proxy) ? proxy : unsupported("unwrap");
                 case "close": case "abort":
                     if (!closed) close();
                     closed = true;
                     return null;
+                default:
+                    if (isClosed()) throw new SQLException("Invalid operation: the object is closed", "08003", -4470);
+            }
+            for (Object arg : args) {
+                boolean shifts = arg instanceof Calendar && !((Calendar) arg).getTimeZone().hasSameRules(TimeZone.getDefault());
+                if (shifts) unsupported(method.getName() + " in another time zone");
+            }
+            switch (method.getName()) {
                 case "getWarnings": case "clearWarnings": case "setFetchSize": case "setFetchDirection":
                 case "setQueryTimeout": case "setNetworkTimeout": case "setPoolable": case "setEscapeProcessing":
-                case "setTransactionIsolation": case "setReadOnly": case "setSchema": case "setCatalog":
-                case "setClientInfo": case "setHoldability": case "getCatalog": case "getSchema":
-                case "beginRequest": case "endRequest": case "closeOnCompletion":
+                case "setSchema": case "setCatalog": case "setClientInfo": case "getCatalog": case "getSchema":
+                case "beginRequest": case "endRequest":
                     return null;
                 case "getFetchSize": case "getQueryTimeout": case "getNetworkTimeout": return 0;
-                default:
-                    if (closed) throw new SQLException("Invalid operation: the object is closed", "08003", -4470);
-                    return call(method.getName(), args, method.getReturnType());
+                default: return call(method.getName(), args, method.getReturnType());
             }
         }
 
@@ -120,7 +132,13 @@ public class Jdbc implements Driver {
     private static final class Link extends Part {
         final String id;
         boolean autoCommits = true;
+        boolean isReadOnly;
+        int isolation = Connection.TRANSACTION_READ_COMMITTED;
+        int holdability = ResultSet.HOLD_CURSORS_OVER_COMMIT;
         int savepoints;
+        int endedUnits;
+        /** Db2 closes even held cursors at each of these. */
+        int rollbacks;
 
         Link() {
             synchronized (Jdbc.class) {
@@ -129,8 +147,18 @@ public class Jdbc implements Driver {
         }
 
         byte[][] run(String sql, Iterable<byte[]> values) throws SQLException {
-            if (closed) throw new SQLException("Invalid operation: the connection is closed", "08003", -4470);
             return ask(values, autoCommits ? "auto" : "manual", id, sql);
+        }
+
+        Object control(String sql) throws SQLException {
+            if (autoCommits) throw new SQLException("Invalid operation: the connection is in auto-commit mode", "25000");
+            return run(sql, null);
+        }
+
+        Object endUnit(boolean commits) throws SQLException {
+            control(commits ? "COMMIT" : "ROLLBACK");
+            if (!commits && !isPostgres()) rollbacks++;
+            return endedUnits++;
         }
 
         @Override
@@ -139,23 +167,26 @@ public class Jdbc implements Driver {
         @Override
         Object call(String name, Object[] args, Class<?> result) throws SQLException {
             switch (name) {
-                case "createStatement": return new Command(this, null).as(Statement.class);
-                case "prepareStatement": return new Command(this, (String) args[0]).as(PreparedStatement.class);
+                case "createStatement": return new Command(this, null, args.length == 3 ? (Integer) args[2] : holdability).as(Statement.class);
+                case "prepareStatement":
+                    return new Command(this, (String) args[0], args.length == 4 ? (Integer) args[3] : holdability).as(PreparedStatement.class);
                 case "getAutoCommit": return autoCommits;
                 case "setAutoCommit":
-                    if (!autoCommits && (Boolean) args[0]) run("COMMIT", null);
+                    if (!autoCommits && (Boolean) args[0]) endUnit(true);
                     return autoCommits = (Boolean) args[0];
-                case "commit": return run("COMMIT", null);
-                case "rollback": return run(args.length == 0 ? "ROLLBACK" : "ROLLBACK TO SAVEPOINT " + args[0], null);
+                case "commit": return endUnit(true);
+                case "rollback": return args.length == 0 ? endUnit(false) : control("ROLLBACK TO SAVEPOINT " + args[0]);
                 case "releaseSavepoint": return run("RELEASE SAVEPOINT " + args[0], null);
                 case "setSavepoint":
                     Mark mark = new Mark(++savepoints, args.length == 0 ? null : (String) args[0]);
-                    run("SAVEPOINT " + mark, null);
+                    control("SAVEPOINT " + mark);
                     return mark;
-                case "isValid": return true;
-                case "isReadOnly": return false;
-                case "getTransactionIsolation": return Connection.TRANSACTION_READ_COMMITTED;
-                case "getHoldability": return ResultSet.HOLD_CURSORS_OVER_COMMIT;
+                case "isReadOnly": return isReadOnly;
+                case "setReadOnly": return isReadOnly = (Boolean) args[0];
+                case "getTransactionIsolation": return isolation;
+                case "setTransactionIsolation": return isolation = (Integer) args[0];
+                case "getHoldability": return holdability;
+                case "setHoldability": return holdability = (Integer) args[0];
                 case "getMetaData": return new Product().as(DatabaseMetaData.class);
                 default: return unsupported(name);
             }
@@ -171,8 +202,18 @@ public class Jdbc implements Driver {
             this.name = name;
         }
 
-        @Override public int getSavepointId() { return id; }
-        @Override public String getSavepointName() { return name; }
+        @Override
+        public int getSavepointId() throws SQLException {
+            if (name != null) throw new SQLException("Invalid operation: the savepoint has a name", "3B000");
+            return id;
+        }
+
+        @Override
+        public String getSavepointName() throws SQLException {
+            if (name == null) throw new SQLException("Invalid operation: the savepoint has no name", "3B000");
+            return name;
+        }
+
         @Override public String toString() { return "JDBC_" + id; }
     }
 
@@ -180,7 +221,7 @@ public class Jdbc implements Driver {
         @Override
         Object call(String name, Object[] args, Class<?> result) throws SQLException {
             switch (name) {
-                case "getDatabaseProductName": return System.getProperty("DB_URL", "").startsWith("jdbc:postgresql") ? "PostgreSQL" : "DB2";
+                case "getDatabaseProductName": return isPostgres() ? "PostgreSQL" : "DB2";
                 case "getDriverName": return "cobol-verify";
                 case "supportsBatchUpdates": case "supportsSavepoints": case "supportsTransactions": return true;
                 default: return name.startsWith("supports") ? Boolean.FALSE : unsupported(name);
@@ -191,14 +232,17 @@ public class Jdbc implements Driver {
     private static final class Command extends Part {
         final Link link;
         final String prepared;
+        final int holdability;
         final TreeMap<Integer, byte[]> parameters = new TreeMap<>();
         final List<String> batchTexts = new ArrayList<>();
         final List<List<byte[]>> batchValues = new ArrayList<>();
         Rows rows;
         int count = -1;
         int maxRows;
+        boolean closesWithRows;
 
-        Command(Link link, String prepared) {
+        Command(Link link, String prepared, int holdability) {
+            this.holdability = holdability;
             this.link = link;
             this.prepared = prepared;
         }
@@ -206,6 +250,40 @@ public class Jdbc implements Driver {
         @Override
         void close() {
             if (rows != null) rows.closed = true;
+        }
+
+        @Override
+        boolean isClosed() { return closed || link.closed; }
+
+        List<byte[]> values() throws SQLException {
+            if (parameters.isEmpty() || parameters.lastKey() == parameters.size()) return new ArrayList<>(parameters.values());
+            throw new SQLException("Invalid operation: a parameter has no value", "07001", -313);
+        }
+
+        Object bind(String name, Object[] args) throws SQLException {
+            if ((Integer) args[0] < 1) throw new SQLException("Invalid parameter: index " + args[0], "07009", -4461);
+            Object given = name.equals("setNull") ? null : args[1];
+            byte[] value = encode(given != null && name.equals("setObject") && args.length > 2 ? converted(args) : given);
+            return value == null ? unsupported(name) : parameters.put((Integer) args[0], value);
+        }
+
+        /** The value of a `setObject` that names a type, and perhaps a scale. */
+        Object converted(Object[] args) throws SQLException {
+            Object value = args[1];
+            try {
+                switch (args[2] instanceof SQLType ? ((SQLType) args[2]).getVendorTypeNumber() : (Integer) args[2]) {
+                    case Types.CHAR: case Types.VARCHAR: return value instanceof Number ? value.toString() : value;
+                    case Types.DATE: return value instanceof Timestamp ? ((Timestamp) value).toLocalDateTime().toLocalDate() : value;
+                    case Types.SMALLINT: case Types.INTEGER: return value instanceof Boolean ? value : number(value).intValueExact();
+                    case Types.BIGINT: return number(value).longValueExact();
+                    case Types.DECIMAL: case Types.NUMERIC: return args.length == 4 ? number(value).setScale((Integer) args[3]) : number(value);
+                    default: return value;
+                }
+            } catch (NumberFormatException misfit) {
+                throw new SQLDataException("Invalid data conversion", "42815", -4461, misfit);
+            } catch (ArithmeticException inexact) {
+                return unsupported("setObject that loses digits");
+            }
         }
 
         void run(String sql, Iterable<byte[]> values) throws SQLException {
@@ -222,10 +300,14 @@ public class Jdbc implements Driver {
 
         @Override
         Object call(String name, Object[] args, Class<?> result) throws SQLException {
-            String sql = args.length > 0 && args[0] instanceof String ? (String) args[0] : prepared;
+            boolean hasText = args.length > 0 && args[0] instanceof String;
+            if (hasText && prepared != null && (name.startsWith("execute") || name.equals("addBatch"))) {
+                throw new SQLException(name + " with a text cannot be used on a PreparedStatement", "07005", -4476);
+            }
+            String sql = hasText ? (String) args[0] : prepared;
             switch (name) {
                 case "execute": case "executeQuery": case "executeUpdate": case "executeLargeUpdate":
-                    run(sql, parameters.values());
+                    run(sql, values());
                     if (result == boolean.class) return rows != null;
                     if ((rows != null) != (result == ResultSet.class)) {
                         throw new SQLException(name + " cannot be used for this statement", "07005", -4476);
@@ -233,11 +315,13 @@ public class Jdbc implements Driver {
                     return rows != null ? rows.self : result == long.class ? (Object) (long) count : (Object) count;
                 case "getResultSet": return rows == null ? null : rows.self;
                 case "getUpdateCount": return count;
+                case "closeOnCompletion": return closesWithRows = true;
                 case "getMoreResults":
+                    close();
                     rows = null;
                     count = -1;
                     return false;
-                case "addBatch": return batchTexts.add(sql) && batchValues.add(new ArrayList<>(parameters.values()));
+                case "addBatch": return batchValues.add(values()) && batchTexts.add(sql);
                 case "executeBatch": return runBatch();
                 case "clearBatch":
                     batchTexts.clear();
@@ -249,9 +333,7 @@ public class Jdbc implements Driver {
                 case "setMaxRows": return maxRows = (Integer) args[0];
                 case "getMaxRows": return maxRows;
                 case "getConnection": return link.self;
-                default:
-                    byte[] value = name.startsWith("set") && args.length > 1 ? encode(name.equals("setNull") ? null : args[1]) : null;
-                    return value == null ? unsupported(name) : parameters.put((Integer) args[0], value);
+                default: return name.startsWith("set") && args.length > 1 ? bind(name, args) : unsupported(name);
             }
         }
 
@@ -262,6 +344,7 @@ public class Jdbc implements Driver {
             for (int i = 0; i < counts.length; i++) {
                 try {
                     run(batchTexts.get(i), batchValues.get(i));
+                    if (rows != null) throw new SQLException("A batch cannot hold a query", "07005", -4476);
                     counts[i] = count;
                 } catch (SQLException failure) {
                     counts[i] = Statement.EXECUTE_FAILED;
@@ -277,6 +360,8 @@ public class Jdbc implements Driver {
         }
     }
 
+    private static BigDecimal number(Object value) { return new BigDecimal(value.toString().trim()); }
+
     /** Null for a type that no column has. */
     private static byte[] encode(Object value) {
         if (value == null) return NULL;
@@ -287,7 +372,7 @@ public class Jdbc implements Driver {
         if (value instanceof Boolean) return ((Boolean) value ? "I1" : "I0").getBytes();
         if (value instanceof Integer || value instanceof Short || value instanceof Byte) return ("I" + value).getBytes();
         if (value instanceof Long) return ("L" + value).getBytes();
-        if (value instanceof Number) return ("N" + new BigDecimal(value.toString()).toPlainString()).getBytes();
+        if (value instanceof Number) return ("N" + number(value).toPlainString()).getBytes();
         if (value instanceof Date || value instanceof LocalDate) return ("D" + value).getBytes();
         if (value instanceof Time) return ("T" + value).getBytes();
         return value instanceof Timestamp ? ("S" + value).getBytes() : null;
@@ -299,6 +384,8 @@ public class Jdbc implements Driver {
         final byte[][] reply;
         final int width;
         final int count;
+        final int endedUnits;
+        final int rollbacks;
         int row;
         boolean wasNull;
 
@@ -307,6 +394,17 @@ public class Jdbc implements Driver {
             this.reply = reply;
             this.width = width;
             this.count = count;
+            endedUnits = command.link.endedUnits;
+            rollbacks = command.link.rollbacks;
+        }
+
+        @Override
+        void close() { command.closed |= command.closesWithRows; }
+
+        @Override
+        boolean isClosed() {
+            boolean isHeld = command.holdability == ResultSet.HOLD_CURSORS_OVER_COMMIT;
+            return closed || command.isClosed() || rollbacks != command.link.rollbacks || !isHeld && endedUnits != command.link.endedUnits;
         }
 
         int column(Object key) throws SQLException {
@@ -338,11 +436,18 @@ public class Jdbc implements Driver {
                     byte[] cell = reply[NAMES + row * width + column(args[0]) - 1];
                     wasNull = cell.length == 0;
                     try {
-                        return decode(cell, args[args.length - 1] instanceof Class ? (Class<?>) args[1] : result, name);
+                        Object value = decode(cell, args[args.length - 1] instanceof Class ? (Class<?>) args[1] : result, name);
+                        return name.equals("getBigDecimal") && args.length == 2 && !wasNull ? scaled(value, (Integer) args[1]) : value;
                     } catch (IllegalArgumentException | ArithmeticException misfit) {
                         throw new SQLDataException("Invalid data conversion", "42815", -4461, misfit);
                     }
             }
+        }
+
+        /** JDBC leaves the rounding to each driver. */
+        Object scaled(Object value, int scale) throws SQLException {
+            BigDecimal number = (BigDecimal) value;
+            return number.stripTrailingZeros().scale() <= scale ? number.setScale(scale) : unsupported("getBigDecimal that loses digits");
         }
 
         Object decode(byte[] cell, Class<?> type, String method) throws SQLException {
@@ -363,12 +468,14 @@ public class Jdbc implements Driver {
                 case "short": case "Short": return new BigDecimal(text).toBigInteger().shortValueExact();
                 case "double": case "Double": return Double.valueOf(text);
                 case "float": case "Float": return Float.valueOf(text);
-                case "boolean": case "Boolean": return !text.equals("0");
+                case "boolean": case "Boolean":
+                    if (letter != 'C' || text.matches("[01]")) return new BigDecimal(text).signum() != 0;
+                    return unsupported(method + " of a text other than 0 and 1");
                 case "Date": return Date.valueOf(text.split(" ")[0]);
                 case "LocalDate": return Date.valueOf(text.split(" ")[0]).toLocalDate();
-                case "Time": return Time.valueOf(text);
+                case "Time": return Time.valueOf(text.replaceAll(".* |\\.\\d+$", ""));
                 case "LocalTime": return Time.valueOf(text).toLocalTime();
-                case "Timestamp": return Timestamp.valueOf(letter == 'D' ? text + " 00:00:00" : text);
+                case "Timestamp": return Timestamp.valueOf(letter == 'D' ? text + " 00:00:00" : letter == 'T' ? "1970-01-01 " + text : text);
                 case "LocalDateTime": return Timestamp.valueOf(text).toLocalDateTime();
                 default: return unsupported(method);
             }
