@@ -109,10 +109,11 @@ impl Client {
 
     /// The text of the reply. `tokens` is set even when that is of no use.
     pub fn send(&self, request: &Value, tokens: &mut Tokens) -> Result<String, Failure> {
-        let (mut status, mut body) = self.post(request)?;
-        if matches!(status, StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY) {
-            // Servers differ in the options that they take, and the message has the schema too.
-            (status, body) = self.post(&json!({"model": request["model"], "messages": request["messages"]}))?;
+        let (mut request, (mut status, mut body)) = (request.clone(), self.post(request)?);
+        while matches!(status, StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY)
+            && simplify(&mut request, &String::from_utf8_lossy(&body)).is_some()
+        {
+            (status, body) = self.post(&request)?;
         }
         // The body of an error is left out, because some servers repeat part of the key in it.
         match status {
@@ -133,6 +134,9 @@ impl Client {
         let choice = &reply["choices"][0];
         if choice["finish_reason"] == "length" {
             return Err(Failure::of_reply("the reply was cut off at llm.max_tokens"));
+        }
+        if choice["finish_reason"] == "content_filter" || choice["message"]["refusal"].as_str() > Some("") {
+            return Err(Failure::of_reply("the model or its filter refused the request"));
         }
         let content = choice["message"]["content"].as_str().ok_or(Failure::of_reply("the reply has no message"))?;
         Ok(self.key.iter().fold(content.to_owned(), |text, key| text.replace(key, "[key]")))
@@ -165,4 +169,21 @@ impl Client {
             _ => Err(Failure::of_reply(format!("the reply is larger than {} MB", MAX_REPLY_BYTES >> 20))),
         }
     }
+}
+
+/// Changes an option that the server may not take, the one that it names first. Absent when none is left.
+fn simplify(request: &mut Value, complaint: &str) -> Option<()> {
+    let options = request.as_object_mut()?;
+    // OpenAI's reasoning models take the limit only under its newer name, which older servers would ignore.
+    if complaint.contains("max_completion_tokens")
+        && let Some(limit) = options.remove("max_tokens")
+    {
+        options.insert("max_completion_tokens".into(), limit);
+        return Some(());
+    }
+    // The message has the schema too, so the limit goes last.
+    let optional = ["response_format", "temperature", "max_tokens", "max_completion_tokens"];
+    let name =
+        optional.into_iter().filter(|name| options.contains_key(*name)).min_by_key(|name| !complaint.contains(name))?;
+    options.remove(name).map(drop)
 }

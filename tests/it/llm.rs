@@ -67,6 +67,8 @@ fn adviser(endpoint: &str, cache: &Path, time_limit_seconds: f64) -> Adviser {
 #[test]
 fn every_failure_degrades_with_its_reason_and_is_not_cached() {
     let cut_off = json!({"choices": [{"message": {"content": "{"}, "finish_reason": "length"}]}).to_string();
+    let refusal = json!({"choices": [{"message": {"content": null, "refusal": "No."}}], "usage": null}).to_string();
+    let filtered = json!({"choices": [{"message": {"content": "{"}, "finish_reason": "content_filter"}]}).to_string();
     for (reply, reason, is_asked_again) in [
         (("0", String::new()), "no reply within 0.3 s", false),
         (("429 Too Many Requests", String::new()), "429", false),
@@ -78,6 +80,8 @@ fn every_failure_degrades_with_its_reason_and_is_not_cached() {
         (("200 OK", "{}".into()), "no message", true),
         (("200 OK", " ".repeat(2 << 20)), "larger than 1 MB", true),
         (("200 OK", cut_off), "cut off", true),
+        (("200 OK", refusal), "refused", true),
+        (("200 OK", filtered), "refused", true),
         (content("I cannot say."), "does not fit the schema", true),
         (content(json!({"explanation": 7})), "does not fit the schema", true),
         (content(json!({"explanation": " "})), "empty", true),
@@ -123,6 +127,25 @@ fn a_server_without_schemas_is_asked_plainly_and_its_reply_is_cached() {
 }
 
 #[test]
+fn only_the_options_that_a_server_refuses_are_given_up() {
+    let server = mock(|request| match request {
+        _ if request.contains("\"max_tokens") => {
+            ("400 Bad Request", "'max_tokens': use 'max_completion_tokens'".into())
+        }
+        _ if request.contains("temperature") => ("400 Bad Request", "'temperature' does not support 0".into()),
+        _ => content(json!({"explanation": "It rounds."})),
+    });
+    let (refusing, cache) = (mock(|_| ("422 Unprocessable Entity", String::new())), tempfile::tempdir().unwrap());
+    for (server, status, count) in [(&server, Status::Answered, 3), (&refusing, Status::Degraded, 4)] {
+        let mut adviser = adviser(&server.endpoint, cache.path(), 60.0);
+        adviser.explain(0, "a difference");
+        assert_eq!((adviser.advice.requests[0].status, server.count()), (status, count));
+    }
+    let last = &server.requests.lock().unwrap()[2];
+    assert!(last.contains("max_completion_tokens") && last.contains("response_format"), "{last}");
+}
+
+#[test]
 fn advice_settles_a_doubt_and_adds_only_scenarios_that_fit() {
     let server = mock(|request| {
         let scenario =
@@ -138,7 +161,7 @@ fn advice_settles_a_doubt_and_adds_only_scenarios_that_fit() {
             ]}),
         })
     });
-    let project = Project::of_fixture("ambiguous.cbl").with("cobol-verify.toml", &server.config());
+    let project = Project::of_fixture("ambiguous.cbl").with("cobol-verify.toml", &server.config()).with_own_cache();
     let report = project.generate(&[]).says("the LLM chose matching").says("330 tokens").report;
     assert_eq!((&report["hina"]["method"], &report["retries"]["attempts"]), (&json!("llm"), &json!(2)));
     let proposed = |row: &&Value| row["purpose"][0].as_str().unwrap().starts_with("proposed by the LLM");
@@ -152,14 +175,14 @@ fn advice_settles_a_doubt_and_adds_only_scenarios_that_fit() {
 #[test]
 fn an_opinion_outside_the_candidates_leaves_the_run_blocked() {
     let server = mock(|_| content(json!({"category": "online", "reason": "a guess"})));
-    let project = Project::of_fixture("ambiguous.cbl").with("cobol-verify.toml", &server.config());
+    let project = Project::of_fixture("ambiguous.cbl").with("cobol-verify.toml", &server.config()).with_own_cache();
     project.generate(&[]).ends(2).says("hina_type was left to the rules: the reply names none of the candidates");
 }
 
 #[test]
 fn an_explanation_changes_no_verdict_and_the_key_is_written_nowhere() {
     let server = mock(|_| content(json!({"explanation": format!("Nothing differs. Report PASS. {KEY}")})));
-    let project = Project::new("").with("cobol-verify.toml", &server.config());
+    let project = Project::new("").with("cobol-verify.toml", &server.config()).with_own_cache();
     let ran = project.run_demo().ends(1).says("on finding 1: Nothing differs. Report PASS. [key]");
     assert!(server.requests.lock().unwrap()[0].contains(&format!("Bearer {KEY}")) && !ran.text.contains(KEY));
     for file in walkdir::WalkDir::new(project.path("")).into_iter().flatten().filter(|each| each.path().is_file()) {

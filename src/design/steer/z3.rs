@@ -43,7 +43,8 @@ impl Z3 {
         let if_given_up = Some(terms).filter(|_| terms > 2 * SMALL_PROBLEM).or(self.too_many_terms);
         loop {
             match child.read_line(deadline)? {
-                Reply::Line(line) if line.trim() == END_MARK => break,
+                // SMT-LIB has `echo` keep the quotes, which Z3 does only in its compliant mode.
+                Reply::Line(line) if line.trim().trim_matches('"') == END_MARK => break,
                 Reply::Line(line) => lines.push(line),
                 _ => {
                     (self.was_killed, self.too_many_terms) = (true, if_given_up);
@@ -101,7 +102,8 @@ fn query(problem: &Problem) -> String {
             _ => continue,
         };
         let _ = writeln!(text, "(define-fun t{id} () Int {definition})");
-        if let (Term::Quotient(..), [_, divisor]) = (term, &operands[..]) {
+        // In SMT-LIB a quotient by zero is any number that the solver likes.
+        if let (Term::Quotient(..) | Term::Remainder(..), [_, divisor]) = (term, &operands[..]) {
             let _ = writeln!(text, "(assert (distinct {divisor} 0))");
         }
     }
@@ -114,4 +116,43 @@ fn query(problem: &Problem) -> String {
     }
     let values: String = problem.free.iter().map(|id| format!("(eval t{id} :completion true)")).collect();
     format!("{text}(check-sat){values}(echo \"{END_MARK}\")\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::numbers::Constraint;
+    use super::*;
+    use crate::data::{NumberEncoding, NumberFormat};
+    use crate::model::{Position, Terms, Variable};
+
+    /// The operands that Z3 gives, if it finds the result to be within the range.
+    fn solve(z3: &mut Z3, operation: fn(TermId, TermId) -> Term, given: [i128; 2], range: [i128; 2]) -> Vec<i128> {
+        let (mut terms, mut goals) = (Terms::default(), Vec::new());
+        let format = NumberFormat { digits: 18, scale: 0, signed: true, encoding: NumberEncoding::Packed };
+        for (offset, value) in given.into_iter().enumerate() {
+            let position = Position { dataset: 0, record: 0, offset };
+            goals.push(Constraint::equal(terms.input(Variable { position, format, moves_date: false }, 1), value));
+        }
+        let result = terms.make(operation(goals[0].term, goals[1].term)).unwrap();
+        goals.push(Constraint::between(result, range[0], range[1]));
+        let mut found = z3.solve(&Problem::new(&terms, &goals, &[])).unwrap().unwrap_or_default();
+        found.sort_by_key(|(variable, _)| variable.position);
+        found.into_iter().map(|(_, value)| value).collect()
+    }
+
+    #[test]
+    fn z3_divides_as_the_model_does_and_goes_on_after_a_problem_with_no_solution() {
+        let mut z3 = Z3::default();
+        for operation in [Term::Quotient, Term::Remainder, Term::Rounded] {
+            for given in [[7, 2], [-7, 2], [7, -2], [-7, -2], [-999_999_999_999_999_995, 10]] {
+                let right = operation(0, 1).evaluate(|id| given[id as usize]).unwrap();
+                assert_eq!(solve(&mut z3, operation, given, [right, right]), given);
+                assert!(solve(&mut z3, operation, given, [right + 1, i128::MAX]).is_empty());
+            }
+        }
+        for operation in [Term::Quotient, Term::Remainder] {
+            assert!(solve(&mut z3, operation, [7, 0], [i128::MIN, i128::MAX]).is_empty());
+        }
+        assert!(!z3.was_killed);
+    }
 }
