@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs, on Debian or Ubuntu, whatever is missing for one purpose: run (the default), test, spark or lint.
+# Installs, on Debian or Ubuntu, whatever is missing for one purpose: run (the default), build, test, spark or lint.
 set -eu
 
 missing=
@@ -26,6 +26,7 @@ need gcov gcc
 need_file /usr/include/stdio.h libc6-dev
 
 case "${1:-run}" in
+build) ;;
 run)
     need_to_run
     ;;
@@ -55,7 +56,7 @@ lint)
     cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
     ;;
 *)
-    echo "usage: $0 [run|test|spark|lint]" >&2
+    echo "usage: $0 [run|build|test|spark|lint]" >&2
     exit 2
     ;;
 esac

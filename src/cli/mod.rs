@@ -16,7 +16,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::config::Config;
 use crate::report::Report;
@@ -152,12 +154,14 @@ fn completions(shell: clap_complete::Shell) -> ExitCode {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let level = ["warn", "info", "debug"][usize::from(cli.verbose).min(2)];
-    let logger = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(format!("cobol_verify={level}")));
-    logger
+    let level = [Level::WARN, Level::INFO, Level::DEBUG][usize::from(cli.verbose).min(2)];
+    tracing_subscriber::fmt()
+        .with_max_level(level)
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()))
         .with_timer(tracing_subscriber::fmt::time::uptime())
+        .finish()
+        .with(Targets::new().with_target("cobol_verify", level))
         .init();
     let execute = || {
         // The handler would kill a server's jobs or a suite's pairs before they could end their own children.

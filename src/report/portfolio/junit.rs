@@ -9,8 +9,10 @@ impl Portfolio {
     pub(super) fn junit(&self) -> Result<String> {
         let mut report = Report::new("cobol-verify");
         report.add_test_suites(self.pairs.iter().map(test_suite));
+        // The schema of Jenkins's xUnit plugin has no such count at the top.
+        let text = report.to_string()?.replacen(&format!(" skipped=\"{}\"", report.skipped), "", 1);
         // The library leaves these in, and XML cannot hold them.
-        Ok(report.to_string()?.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
+        Ok(text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
     }
 }
 

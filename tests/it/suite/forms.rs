@@ -14,7 +14,7 @@ fn written() -> Project {
     let text = || Some(MARKUP.to_owned());
     let (title, expected, actual, file) = (MARKUP.into(), MARKUP.into(), MARKUP.into(), "a b/#1.cbl".into());
     let new = Brief {
-        id: None,
+        id: Some("0f3a".into()),
         title,
         expected,
         actual,
@@ -50,7 +50,13 @@ fn tools_get_each_verdict_and_users_text_stays_text() {
     let junit = roxmltree::Document::parse(&junit).unwrap();
     let count = |name: &str| junit.descendants().filter(|node| node.has_tag_name(name)).count();
     assert_eq!(["testcase", "failure", "error", "skipped", "img"].map(count), [5, 2, 1, 1, 0]);
+    let attributes = |node: roxmltree::Node| Vec::from_iter(node.attributes().map(|it| it.name())).join(" ");
+    let (top, suite) = (junit.root_element(), junit.root_element().first_element_child().unwrap());
+    assert_eq!([top, suite].map(attributes), ["name tests failures errors", "name tests skipped errors failures"]);
 
+    // `make lint` holds this sample to the schema of SARIF.
+    let sarif = project.text("out/results.sarif").replace(&format!("{:?}", env!("CARGO_PKG_VERSION")), "\"0\"");
+    assert!(sarif == include_str!("results.sarif").trim_end(), "results.sarif beside this test is not\n{sarif}");
     let results = project.json("out/results.sarif")["runs"][0]["results"].take();
     let of = |key: &str| Vec::from_iter(results.as_array().unwrap().iter().map(|result| result[key].as_str().unwrap()));
     assert_eq!(of("ruleId"), ["MISMATCH", "BLOCKED", "QUALITY_WARN", "MISMATCH"]);
