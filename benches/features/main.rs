@@ -2,6 +2,7 @@
 //! A word picks the rows that have it in their names. `COBOL_VERIFY` names another binary to time.
 
 mod large;
+mod shapes;
 mod timing;
 
 use std::fs;
@@ -92,6 +93,16 @@ fn reading(table: &Table, scratch: &Path, sized: &[(String, PathBuf)]) {
         let floor = (r#"cobc -std=ibm -fsyntax-only "$1""#, program.as_path());
         let script = r#"exec "$VERIFY" analyze --json --cobol-src "$1""#;
         table.row(&format!("`analyze --json`, {fields} fields and WHENs"), floor, "", script, &program);
+    }
+    for shape in shapes::SHAPES {
+        for lines in [10_000, 100_000] {
+            let program = scratch.join("SHAPE.cbl");
+            shape.write(&program, lines);
+            // cobc takes the square of the time to check some of these.
+            let floor = (r#"cobc -E "$1""#, program.as_path());
+            let script = r#"exec "$VERIFY" analyze --json --cobol-src "$1""#;
+            table.row(&format!("`analyze --json`, {}, {lines} lines", shape.name), floor, "", script, &program);
+        }
     }
 }
 

@@ -27,5 +27,5 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     // Freeing a large program piece by piece would add a tenth to the time.
     let program = ManuallyDrop::new(pipeline::load(&config)?);
-    show(Analysis::of(&program, pipeline::classify(&config, &program)?, args.paths || args.json), args.json)
+    show(Analysis::of(&program, || pipeline::classify(&config, &program), args.paths || args.json)?, args.json)
 }

@@ -181,13 +181,15 @@ pub fn literal_bytes(literal: &Literal) -> (Vec<u8>, Option<Format>) {
     let repeated = |byte| (vec![byte], None);
     match literal {
         Literal::Number(text) => {
-            let digits: Vec<u8> = text.bytes().filter(u8::is_ascii_digit).take(38).collect();
-            let scale = text.find(['.', ',']).map_or(0, |point| (text.len() - point - 1).min(38));
-            let sign = text.bytes().next().filter(|sign| b"+-".contains(sign));
+            let signed = text.starts_with(['+', '-']);
+            let mut bytes = text.as_bytes().to_vec();
+            let point = bytes.iter().position(|byte| matches!(byte, b'.' | b','));
+            let scale = point.map_or(0, |point| (bytes.len() - point - 1).min(38)) as i8;
+            bytes.retain(|byte| !matches!(byte, b'.' | b','));
+            bytes.truncate(38 + usize::from(signed));
             let encoding = NumberEncoding::Zoned(SignClause { leading: true, separate: true });
-            let format =
-                NumberFormat { digits: digits.len() as u8, scale: scale as i8, signed: sign.is_some(), encoding };
-            (sign.into_iter().chain(digits).collect(), Some(Format::Number(format)))
+            let digits = (bytes.len() - usize::from(signed)) as u8;
+            (bytes, Some(Format::Number(NumberFormat { digits, scale, signed, encoding })))
         }
         Literal::Text(bytes) => (bytes.clone(), Some(Format::TEXT)),
         Literal::National(bytes) => (bytes.clone(), Some(Format::National { justified: false })),

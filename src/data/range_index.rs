@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use smallvec::{SmallVec, smallvec};
+use crate::syntax::ast::Few;
 
-/// A search tree in a sorted list: the middle of each slice is its root.
+/// The ranges in the order of their starts.
 #[derive(Debug, Default)]
 pub struct RangeIndex(Vec<Node>);
 
@@ -12,51 +12,45 @@ pub struct RangeIndex(Vec<Node>);
 struct Node {
     range: Range<usize>,
     position: usize,
-    /// The highest end in the slice of which this is the root.
-    reach: usize,
+    /// The nearest node before this one that ends later.
+    outer: Option<usize>,
 }
 
 impl FromIterator<Range<usize>> for RangeIndex {
     fn from_iter<I: IntoIterator<Item = Range<usize>>>(ranges: I) -> Self {
-        fn set_reach(nodes: &mut [Node]) -> usize {
-            let (left, [root, right @ ..]) = nodes.split_at_mut(nodes.len() / 2) else { return 0 };
-            root.reach = root.range.end.max(set_reach(left)).max(set_reach(right));
-            root.reach
+        let node = |(position, range)| Node { range, position, outer: None };
+        let mut nodes: Vec<_> = ranges.into_iter().enumerate().map(node).collect();
+        nodes.sort_unstable_by_key(|node| (node.range.start, node.range.end));
+        for at in 0..nodes.len() {
+            nodes[at].outer = last_beyond(&nodes[..at], nodes[at].range.end);
         }
-        let mut nodes: Vec<_> =
-            ranges.into_iter().enumerate().map(|(position, range)| Node { range, position, reach: 0 }).collect();
-        nodes.sort_by_key(|node| node.range.start);
-        set_reach(&mut nodes);
         Self(nodes)
     }
+}
+
+/// The last of the nodes that ends after an offset.
+fn last_beyond(nodes: &[Node], offset: usize) -> Option<usize> {
+    let mut at = nodes.len().checked_sub(1)?;
+    while nodes[at].range.end <= offset {
+        at = nodes[at].outer?;
+    }
+    Some(at)
 }
 
 impl RangeIndex {
     /// The positions, in the list that was given, of the ranges that overlap this one. They come in no order.
     pub fn overlapping(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
-        let mut open: SmallVec<[&[Node]; 8]> = smallvec![&self.0[..]];
-        let mut nodes: &[Node] = &[];
+        let mut end = self.0.partition_point(|node| node.range.start < range.end);
         std::iter::from_fn(move || {
-            loop {
-                match nodes.split_at(nodes.len() / 2) {
-                    (left, [root, right @ ..]) if root.reach > range.start => {
-                        nodes = left;
-                        if root.range.start < range.end {
-                            open.push(std::mem::replace(&mut nodes, right));
-                            if root.range.end > range.start {
-                                return Some(root.position);
-                            }
-                        }
-                    }
-                    _ => nodes = open.pop()?,
-                }
-            }
+            end = last_beyond(&self.0[..end], range.start)?;
+            Some(self.0[end].position)
         })
     }
 
     /// The same in the order of the list.
-    pub fn in_order(&self, range: Range<usize>) -> SmallVec<[usize; 4]> {
-        let mut positions: SmallVec<_> = self.overlapping(range).collect();
+    pub fn in_order(&self, range: Range<usize>) -> Few<usize> {
+        let mut positions = Few::new();
+        self.overlapping(range).for_each(|position| positions.push(position));
         positions.sort_unstable();
         positions
     }

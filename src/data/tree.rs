@@ -1,9 +1,12 @@
 //! The field tree: data entries with their parents, offsets and formats.
 
+use std::hash::BuildHasher;
 use std::ops::{Index, Range};
 use std::path::Path;
 
 use anyhow::Result;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
 
 use super::format::Format;
 use super::picture::{Symbols, describe};
@@ -60,6 +63,8 @@ impl Item {
 pub struct FieldTree {
     /// In source order, so the items inside one follow it.
     pub items: Vec<Item>,
+    /// The items that have a name, ascending, by its hash.
+    by_name: FxHashMap<u64, SmallVec<[ItemId; 2]>>,
 }
 
 impl Index<ItemId> for FieldTree {
@@ -92,6 +97,7 @@ impl FieldTree {
     pub fn add(&mut self, entries: &[Entry], symbols: Symbols, errors: &mut Vec<Diagnostic>) -> Vec<ItemId> {
         let first = self.items.len();
         self.items.reserve(entries.len());
+        self.by_name.reserve(entries.len());
         let mut roots: Vec<ItemId> = Vec::new();
         let mut open: Vec<ItemId> = Vec::new();
         for entry in entries {
@@ -106,17 +112,13 @@ impl FieldTree {
                     errors.push(Diagnostic::new(entry.span, "no item comes before this entry", "check its level"));
                 }
                 (1 | 77, _) => {
-                    open = vec![self.push(entry.clone(), None, &roots, errors)];
+                    open = vec![self.push(entry.clone(), None, first, errors)];
                     roots.push(open[0]);
                 }
                 (level, _) => {
                     if open.is_empty() {
-                        open.push(self.push(
-                            Entry { level: 1, span: entry.span, ..Entry::default() },
-                            None,
-                            &[],
-                            errors,
-                        ));
+                        let record = Entry { level: 1, span: entry.span, ..Entry::default() };
+                        open.push(self.push(record, None, first, errors));
                         roots.push(open[0]);
                     }
                     while let [_, .., last] = open[..]
@@ -125,9 +127,7 @@ impl FieldTree {
                         open.pop();
                     }
                     let parent = open[open.len() - 1];
-                    let siblings = std::mem::take(&mut self.items[parent].children);
-                    let id = self.push(entry.clone(), Some(parent), &siblings, errors);
-                    self.items[parent].children = siblings;
+                    let id = self.push(entry.clone(), Some(parent), parent, errors);
                     self.items[parent].children.extend((level != 66).then_some(id));
                     open.push(id);
                 }
@@ -140,23 +140,21 @@ impl FieldTree {
         roots
     }
 
-    fn push(
-        &mut self,
-        entry: Entry,
-        parent: Option<ItemId>,
-        siblings: &[ItemId],
-        errors: &mut Vec<Diagnostic>,
-    ) -> ItemId {
+    /// The items that it can redefine start at `first`.
+    fn push(&mut self, entry: Entry, parent: Option<ItemId>, first: ItemId, errors: &mut Vec<Diagnostic>) -> ItemId {
         let id = self.items.len();
         let redefined = entry.redefines.as_ref().and_then(|name| {
-            let found = siblings.iter().rev().find(|&&sibling| self[sibling].name() == name);
+            let found = self.named(name, first..id).rfind(|&it| self[it].parent == parent && !self[it].is_renaming());
             if found.is_none() {
                 let hint = "REDEFINES names an earlier item of the same level";
                 errors.push(Diagnostic::new(entry.span, format!("{name} cannot be redefined here"), hint));
             }
-            found.map(|&sibling| self[sibling].redefined.unwrap_or(sibling))
+            found.map(|sibling| self[sibling].redefined.unwrap_or(sibling))
         });
         let root = parent.map_or(id, |parent| self[parent].root);
+        if let Some(name) = &entry.name {
+            self.by_name.entry(FxBuildHasher.hash_one(name)).or_default().push(id);
+        }
         let (children, conditions) = Default::default();
         self.items.push(Item {
             entry,
@@ -236,11 +234,16 @@ impl FieldTree {
         (item.offset, item.length, item.format) = (offset, length, format);
     }
 
+    fn named(&self, word: &str, among: Range<ItemId>) -> impl DoubleEndedIterator<Item = ItemId> {
+        let all = self.by_name.get(&FxBuildHasher.hash_one(word)).map_or(&[][..], |all| all);
+        let [start, end] = [among.start, among.end].map(|bound| all.partition_point(|&id| id < bound));
+        all.get(start..end).unwrap_or_default().iter().copied().filter(move |&id| self[id].name() == word)
+    }
+
     /// The first item among these that has the name and its qualifiers.
-    pub fn find(&self, name: &Name, mut among: Range<ItemId>) -> Option<ItemId> {
-        among.find(|&id| {
-            self[id].name() == name.word && self.unmatched_qualifiers(self[id].parent, &name.qualifiers).is_empty()
-        })
+    pub fn find(&self, name: &Name, among: Range<ItemId>) -> Option<ItemId> {
+        self.named(&name.word, among)
+            .find(|&id| self.unmatched_qualifiers(self[id].parent, &name.qualifiers).is_empty())
     }
 
     /// The qualifiers that are left when the item and its ancestors have taken theirs.
@@ -262,6 +265,13 @@ impl FieldTree {
     /// The item, then its parent, and so on up.
     pub fn lineage(&self, id: ItemId) -> impl Iterator<Item = ItemId> {
         std::iter::successors(Some(id), |&id| self[id].parent)
+    }
+
+    /// Those of its lineage that have OCCURS, outermost first.
+    pub fn tables(&self, id: ItemId) -> Vec<ItemId> {
+        let mut tables: Vec<_> = self.lineage(id).filter(|&table| self[table].entry.occurs.is_some()).collect();
+        tables.reverse();
+        tables
     }
 
     /// The item and everything inside it.

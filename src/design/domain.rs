@@ -14,6 +14,11 @@ use crate::program::{Dataset, Function, Origin, Program, Restriction};
 use crate::scenario::{Channel, Record, Scenario};
 use crate::syntax::ast::{Organization, Unstring};
 
+const LONGEST_KEY: usize = 64;
+
+/// The input bytes on the two sides of a comparison.
+pub(super) type Link = [Vec<Origin>; 2];
+
 /// What is known of one field of an input.
 #[derive(Debug, Default, Clone)]
 pub struct Profile {
@@ -89,8 +94,10 @@ impl Input<'_> {
     /// What the program does with a field, in a word each.
     pub fn roles(&self, field: &Field) -> Vec<&'static str> {
         let profile = self.profile(field);
+        let near = &self.keys[self.keys.partition_point(|key| key.range.start + LONGEST_KEY <= field.offset)..];
+        let mut near = near.iter().take_while(|key| key.range.start < field.range().end);
         let roles = [
-            (self.keys.iter().any(|key| field.overlaps(&key.range)), "key"),
+            (near.any(|key| field.overlaps(&key.range)), "key"),
             (!profile.codes.is_empty(), "code"),
             (!profile.limits.is_empty(), "limited"),
             (profile.is_tested, "class-tested"),
@@ -229,7 +236,7 @@ impl<'p> Domain<'p> {
         let mut links = Vec::new();
         program.code.iter().for_each(|instruction| domain.learn(&instruction.op, &tested, &mut links));
         domain.learn_tables(&mut links);
-        domain.group_keys(&links);
+        domain.group_keys(links);
         domain.learn_turns();
         domain
     }
@@ -373,11 +380,9 @@ impl<'p> Domain<'p> {
         }
     }
 
-    fn learn(&mut self, op: &Op, tested: &FxHashSet<ItemId>, links: &mut Vec<[Origin; 2]>) {
+    fn learn(&mut self, op: &Op, tested: &FxHashSet<ItemId>, links: &mut Vec<Link>) {
         let program = self.program;
-        let mut link = |left: Vec<Origin>, right: Vec<Origin>| {
-            links.extend(left.iter().flat_map(|left| right.iter().map(|right| [left.clone(), right.clone()])));
-        };
+        let mut link = |left, right| links.push([left, right]);
         for check in op.checks() {
             match (&check.left, &check.test) {
                 (subject, Test::Class(class)) => subject.places().into_iter().for_each(|place| {
@@ -462,18 +467,21 @@ impl<'p> Domain<'p> {
         }
     }
 
-    fn group_keys(&mut self, links: &[[Origin; 2]]) {
-        const LONGEST_KEY: usize = 64;
-        let links: Vec<_> =
-            links.iter().filter(|pair| pair.iter().all(|origin| origin.range.len() <= LONGEST_KEY)).collect();
+    fn group_keys(&mut self, mut sides: Vec<Link>) {
+        sides.as_flattened_mut().iter_mut().for_each(|side| side.retain(|origin| origin.range.len() <= LONGEST_KEY));
+        let mut seen = FxHashSet::default();
+        let mut links = Vec::new();
+        for [left, right] in sides.iter().rev().filter(|link| link.iter().all(|side| !side.is_empty())) {
+            links.extend(left.iter().chain(right).map(|other| [&left[0], other]).filter(|&link| seen.insert(link)));
+        }
         let mut linked: FxHashMap<&Origin, Vec<&Origin>> = FxHashMap::default();
-        for [one, other] in &links {
+        for &[one, other] in &links {
             linked.entry(one).or_default().push(other);
             linked.entry(other).or_default().push(one);
         }
         // Families are numbered in the order of their last links.
         let mut families = Vec::new();
-        for [first, _] in links.iter().rev() {
+        for &[first, _] in &links {
             let (mut family, mut open) = (Vec::new(), vec![first]);
             while let Some(origin) = open.pop() {
                 if let Some(others) = linked.remove(origin) {

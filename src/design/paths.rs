@@ -1,6 +1,7 @@
 //! The ways to each decision outcome, listed for one outcome at a time, so that the cost is not the product of all paths.
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use crate::program::ir::Op;
 use crate::program::{DecisionKind, OutcomeId, ParagraphId, Program, StatementId};
@@ -9,18 +10,21 @@ use crate::program::{DecisionKind, OutcomeId, ParagraphId, Program, StatementId}
 pub const MAX_PATHS: usize = 50_000;
 /// More WHENs before one are a single step, so that the listing of an EVALUATE is not the square of its length.
 const MAX_EARLIER_WHENS: usize = 50;
+/// Code that runs under more PERFORMs with different ends is taken to run on past them all.
+const MAX_PERFORMS: usize = 50;
 
 /// For each instruction, whether any way through the program leads to it, whatever the conditions say.
 pub fn reachable(program: &Program) -> Vec<bool> {
-    let mut reached = vec![false; program.code.len()];
-    let mut seen = FxHashSet::default();
+    // For each instruction, the last paragraphs of the PERFORMs under which it runs.
+    let mut seen = vec![SmallVec::<[_; 1]>::new(); program.code.len()];
     let entries = program.modules.iter().flat_map(|module| &module.entries);
     let mut pending: Vec<(usize, Option<ParagraphId>)> = entries.map(|entry| (entry.start, None)).collect();
     while let Some((at, last)) = pending.pop() {
-        if !seen.insert((at, last)) {
+        let last = last.filter(|_| seen[at].len() < MAX_PERFORMS);
+        if seen[at].contains(&last) {
             continue;
         }
-        reached[at] = true;
+        seen[at].push(last);
         let op = &program.code[at].op;
         match op {
             Op::Leave(paragraph) if Some(*paragraph) == last => continue,
@@ -36,7 +40,7 @@ pub fn reachable(program: &Program) -> Vec<bool> {
         }
         pending.extend(op.successors(at).into_iter().map(|next| (next, last)));
     }
-    reached
+    seen.iter().map(|lasts| !lasts.is_empty()).collect()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Tier;
-use super::domain::Domain;
+use super::domain::{Domain, Link};
 use super::features::{Effect, Feature};
 use super::search::Search;
 use crate::data::trim_spaces;
 use crate::model::{day_number, iso_date};
 use crate::program::ir::{Instruction, Op, Place, Value};
-use crate::program::{Origin, Program, SqlOp};
+use crate::program::{Program, SqlOp};
 use crate::scenario::{DEFAULT_CLOCK, IoFault, IoOperation};
 use crate::sql::{Action, Moment, NULL_FLAGS, Type};
 
@@ -23,13 +23,10 @@ pub const NULL: Effect = Effect::BlankText;
 const LONGEST_JOINED: usize = 1200;
 
 impl Domain<'_> {
-    pub(super) fn learn_tables(&mut self, links: &mut Vec<[Origin; 2]>) {
+    pub(super) fn learn_tables(&mut self, links: &mut Vec<Link>) {
         let program = self.program;
         let Some(schema) = program.sql.database.as_ref().map(|database| &database.schema) else { return };
-        let mut link = |left: &Place, right: &Place| {
-            let (left, right) = (program.flow.origins(left), program.flow.origins(right));
-            links.extend(left.iter().flat_map(|left| right.iter().map(|right| [left.clone(), right.clone()])));
-        };
+        let mut link = |left: &Place, right: &Place| links.push([left, right].map(|side| program.flow.origins(side)));
         let mut dates = Vec::new();
         for (&index, area) in &program.sql.tables {
             let table = &schema.tables[index];

@@ -1,9 +1,10 @@
 //! Keys in input records: where they lie, what they hold, and how to give them values in a known order.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::survey::{Survey, overlap};
-use crate::data::{Decimal, Format, NumberFormat, trim_spaces};
+use super::survey::Survey;
+use crate::data::{Decimal, Field, Format, NumberFormat, trim_spaces};
 use crate::program::ir::Place;
 use crate::program::{Origin, Program};
 use crate::scenario::{Record, Scenario};
@@ -38,6 +39,19 @@ pub enum Rank {
     Nines,
 }
 
+/// Ranges that do not overlap: the end of each, by its start.
+#[derive(Default)]
+pub struct Taken(BTreeMap<usize, usize>);
+
+impl Taken {
+    /// Adds a range if it overlaps none, and says whether it did.
+    pub fn claim(&mut self, range: &Range<usize>) -> bool {
+        let is_free = self.0.range(..range.end).next_back().is_none_or(|(_, &end)| end <= range.start);
+        self.0.extend(is_free.then_some((range.start, range.end)));
+        is_free
+    }
+}
+
 /// A field of an input record, or some bytes of one.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Part {
@@ -56,15 +70,23 @@ impl Part {
 
     /// The fields in some bytes of a record. Of several descriptions, the first counts.
     pub fn all_in(program: &Program, origin: &Origin) -> Vec<Self> {
-        let (mut parts, mut end) = (Vec::<Self>::new(), 0);
-        for field in program.datasets[origin.dataset].layout.all_fields() {
+        Self::among(program.datasets[origin.dataset].layout.all_fields(), origin)
+    }
+
+    /// The same through the survey's index.
+    pub fn found_in(survey: &Survey, origin: &Origin) -> Vec<Self> {
+        Self::among(survey.fields_in(origin), origin)
+    }
+
+    fn among<'f>(fields: impl IntoIterator<Item = &'f Field>, origin: &Origin) -> Vec<Self> {
+        let (mut parts, mut taken) = (Vec::new(), Taken::default());
+        for field in fields {
             let range = field.offset.max(origin.range.start)..field.range().end.min(origin.range.end);
             if range.is_empty() {
                 continue;
             } else if range == origin.range && range == field.range() {
                 return vec![Self::new(origin.dataset, range, field.format.clone())];
-            } else if range.start >= end || parts.iter().rev().all(|known| !overlap(&known.range, &range)) {
-                end = end.max(range.end);
+            } else if taken.claim(&range) {
                 let format = if range == field.range() { field.format.clone() } else { Format::TEXT };
                 parts.push(Self::new(origin.dataset, range, format));
             }
@@ -133,16 +155,9 @@ pub struct Key {
 impl Key {
     /// What a place holds of the records of a data set.
     pub fn behind(survey: &Survey, place: &Place, dataset: usize) -> Self {
-        let mut key = Self { dataset, parts: Vec::new() };
-        let origins = survey.origins(place).into_iter().filter(|origin| origin.dataset == dataset);
-        origins.flat_map(|origin| Part::all_in(survey.program, &origin)).for_each(|part| key.add(part));
-        key
-    }
-
-    pub fn add(&mut self, part: Part) {
-        if self.parts.iter().all(|known| !overlap(&known.range, &part.range)) {
-            self.parts.push(part);
-        }
+        let (origins, mut taken) = (survey.origins(place), Taken::default());
+        let parts = origins.iter().filter(|it| it.dataset == dataset).flat_map(|it| Part::found_in(survey, it));
+        Self { dataset, parts: parts.filter(|part| taken.claim(&part.range)).collect() }
     }
 
     pub fn value(&self, record: &[u8]) -> Vec<KeyValue> {

@@ -1,15 +1,18 @@
 //! What runs on only one side of a condition.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+use std::collections::BinaryHeap;
 use std::ops::Range;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::survey::{Fork, Region, Survey};
-use crate::data::{Decimal, RangeIndex};
+use crate::data::{Format, RangeIndex};
 use crate::program::ir::{Op, Place, Value};
 
 /// The conditions that a GO TO or the like leads out of share these steps, so that the work is not their square.
+/// What conditions perform, and what their flags lead to, share as many again.
 const MAX_STEPS: usize = 1_000_000;
 const MIN_STEPS_PER_FORK: usize = 100;
 
@@ -27,8 +30,8 @@ impl Marked {
     }
 }
 
-/// A flag's address and length, and the constant that it holds.
-type Setting<'p> = (usize, usize, Option<(&'p [u8], Option<&'p Decimal>)>);
+/// A flag's address and length, and the bytes and format of the constant that it holds, with whether that is a number.
+type Setting<'p> = (usize, usize, Option<(&'p [u8], Option<&'p Format>, bool)>);
 
 #[derive(Default)]
 pub(super) struct Sides {
@@ -38,6 +41,7 @@ pub(super) struct Sides {
     performs: Vec<usize>,
     bodies: RangeIndex,
     steps_per_fork: usize,
+    shared_steps: Cell<usize>,
     /// For each instruction, a bit for each side that reaches it, and two more for doing so before any loop.
     /// All clear between walks.
     reached: RefCell<Vec<u8>>,
@@ -55,9 +59,17 @@ impl Survey<'_> {
         let (performs, bodies): (_, Runs) = self.ops().filter_map(|(at, _)| Some((at, self.performed(at)?))).unzip();
         let reached = vec![0; self.program.code.len()].into();
         let own = vec![OnceCell::new(); self.forks.len()];
-        self.sides = Sides { escapes, performs, bodies: bodies.into_iter().collect(), reached, own, steps_per_fork: 0 };
+        self.sides =
+            Sides { escapes, performs, bodies: bodies.into_iter().collect(), reached, own, ..Sides::default() };
         let walked = self.forks.iter().filter(|fork| !fork.is_loop() && self.written_sides(fork).is_none());
         self.sides.steps_per_fork = (MAX_STEPS / walked.count().max(1)).max(MIN_STEPS_PER_FORK);
+    }
+
+    /// The first of some steps, and as many more as the program has left.
+    pub fn afforded<T>(&self, steps: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+        let spent = &self.sides.shared_steps;
+        let is_afforded = |count| count < MIN_STEPS_PER_FORK || spent.replace(spent.get() + 1) < MAX_STEPS;
+        steps.into_iter().enumerate().map_while(move |(count, step)| is_afforded(count).then_some(step))
     }
 
     /// The code that an instruction performs.
@@ -68,14 +80,14 @@ impl Survey<'_> {
 
     /// What runs on only one side of a fork, with all that it performs.
     pub fn sides(&self, fork: &Fork) -> [Region; 2] {
-        let own = self.written_sides(fork).unwrap_or_else(|| self.walk(fork, usize::MAX));
+        let own = self.written_sides(fork).unwrap_or_else(|| self.walk(fork, self.afforded(0..)));
         own.map(|side| self.with_performed(&side))
     }
 
     /// The same without what it performs, and cheap enough to ask of each of [`Self::forks`].
     pub fn own_sides(&self, fork: &Fork) -> &[Runs; 2] {
         let known = &self.sides.own[self.forks.partition_point(|each| each.at < fork.at)];
-        known.get_or_init(|| self.written_sides(fork).unwrap_or_else(|| self.walk(fork, self.sides.steps_per_fork)))
+        known.get_or_init(|| self.written_sides(fork).unwrap_or_else(|| self.walk(fork, 0..self.sides.steps_per_fork)))
     }
 
     /// The sides of an IF or a WHEN that nothing leads out of are just as they are written.
@@ -88,7 +100,7 @@ impl Survey<'_> {
 
     /// Follows both sides until their procedure returns, or a loop comes round to the next record.
     /// It goes in the order of the code, so a walk that is cut short has the start of each side.
-    fn walk(&self, fork: &Fork, steps: usize) -> [Runs; 2] {
+    fn walk(&self, fork: &Fork, mut steps: impl Iterator<Item = usize>) -> [Runs; 2] {
         let mut reached = self.sides.reached.borrow_mut();
         let (mut open, mut visited) = (BinaryHeap::new(), Vec::new());
         let reach = |reached: &mut [u8], open: &mut BinaryHeap<_>, at: usize, has_looped: bool, sides: u8| {
@@ -99,7 +111,7 @@ impl Survey<'_> {
             }
         };
         (0..2).for_each(|side| reach(&mut reached, &mut open, fork.next[side], false, 1 << side));
-        while visited.len() < steps
+        while steps.next().is_some()
             && let Some(Reverse((has_looped, at))) = open.pop()
         {
             visited.push(at);
@@ -133,12 +145,15 @@ impl Survey<'_> {
     }
 
     pub fn with_performed(&self, runs: &[Range<usize>]) -> Region {
-        let mut region: Region = runs.iter().cloned().flatten().collect();
-        let (mut entered, mut next) = (rustc_hash::FxHashSet::default(), 0);
-        while let Some(&at) = region.get(next) {
-            region.extend(self.performed(at).filter(|body| entered.insert(body.clone())).unwrap_or_default());
-            next += 1;
-        }
+        let (mut runs, mut bodies, mut entered, mut run) =
+            (runs.iter().cloned(), Vec::new(), FxHashSet::default(), 0..0);
+        let each = std::iter::from_fn(|| {
+            while Range::is_empty(&run) {
+                run = runs.next().or_else(|| bodies.pop())?;
+            }
+            run.next().inspect(|&at| bodies.extend(self.performed(at).filter(|body| entered.insert(body.clone()))))
+        });
+        let mut region: Region = self.afforded(each).collect();
         // It is mostly long ascending runs, which this sort only merges.
         region.sort();
         region.dedup();
@@ -150,7 +165,7 @@ impl Survey<'_> {
 pub struct Consequences<'s, 'p> {
     survey: &'s Survey<'p>,
     unwanted: &'s Marked,
-    known: RefCell<BTreeMap<Setting<'p>, Option<Runs>>>,
+    known: RefCell<FxHashMap<Setting<'p>, Option<Runs>>>,
 }
 
 impl<'s, 'p> Consequences<'s, 'p> {
@@ -165,12 +180,15 @@ impl<'s, 'p> Consequences<'s, 'p> {
 
     /// The region, its consequences and all that those perform. Absent if a consequence is unwanted.
     pub fn with(&self, region: &[usize]) -> Option<Region> {
-        let (mut known, mut seen, mut runs) = (self.known.borrow_mut(), BTreeSet::new(), Vec::new());
-        for (flag, value) in self.survey.flags(region) {
-            let constant = value.constant().map(|constant| (&constant.bytes[..], constant.number.as_ref()));
+        let (mut known, mut seen, mut runs) = (self.known.borrow_mut(), FxHashSet::default(), Vec::new());
+        for (flag, value) in
+            self.survey.flags(region).into_iter().filter(|(flag, _)| self.survey.tests(flag).next().is_some())
+        {
+            let constant = value.constant().map(|it| (&it.bytes[..], it.format.as_ref(), it.number.is_some()));
             let setting = (flag.address, flag.length, constant);
-            if seen.insert(setting) {
-                runs.extend_from_slice(known.entry(setting).or_insert_with(|| self.chosen(flag, value)).as_ref()?);
+            let chosen = known.entry(setting).or_insert_with(|| self.chosen(flag, value)).as_ref()?;
+            if !chosen.is_empty() && seen.insert(setting) {
+                runs.extend(self.survey.afforded(chosen).cloned());
             }
         }
         Some([region, &self.survey.with_performed(&merged(runs))].concat())
@@ -178,7 +196,7 @@ impl<'s, 'p> Consequences<'s, 'p> {
 
     fn chosen(&self, flag: &Place, value: &Value) -> Option<Runs> {
         let mut runs = Vec::new();
-        for fork in self.survey.tests(flag).filter(|fork| !fork.is_loop()) {
+        for fork in self.survey.afforded(self.survey.tests(flag)).filter(|fork| !fork.is_loop()) {
             let side = fork.side_given(flag, value).map_or(&[][..], |side| &self.survey.own_sides(&fork)[side]);
             if self.unwanted.is_in(side) {
                 return None;

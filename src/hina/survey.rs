@@ -2,16 +2,17 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
+use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
 
 use super::sides::{Marked, Sides};
-use crate::data::{Decimal, Format, RangeIndex, trim_spaces};
+use crate::data::{Decimal, Field, Format, RangeIndex, trim_spaces};
 use crate::program::ir::{Arithmetic, Check, Condition, FileAction, Op, Place, Procedure, Test, Value};
-use crate::program::{Decision, DecisionKind, Origin, Program};
+use crate::program::{Decision, DecisionKind, Origin, Program, visit_checks};
 use crate::scenario::Channel;
-use crate::syntax::ast::{Logic, OpenMode, Operator, Relation};
+use crate::syntax::ast::{Few, Logic, OpenMode, Operator, Relation};
 
 /// Bounds the search for the input behind one value.
 const MAX_FEEDERS: usize = 200;
@@ -31,23 +32,18 @@ pub struct Fork<'p> {
 
 impl<'p> Fork<'p> {
     /// Each check, with the side that it leads towards when it holds.
-    pub fn checks(&self) -> Vec<(&'p Check, usize)> {
-        fn signed<'l, T>(logic: &'l Logic<T>, side: usize, visit: &mut impl FnMut(&'l T, usize)) {
-            match logic {
-                Logic::Simple(simple) => visit(simple, side),
-                Logic::Not(inner) => signed(inner, 1 - side, visit),
-                Logic::And(parts) | Logic::Or(parts) => parts.iter().for_each(|part| signed(part, side, visit)),
-            }
-        }
-        let mut checks = Vec::new();
-        let mut add = |check, side| checks.push((check, side));
-        signed(self.logic, 0, &mut |condition, side| signed(&condition.checks, side, &mut add));
+    pub fn checks(&self) -> Few<(&'p Check, usize)> {
+        let mut checks = Few::new();
+        visit_checks(self.logic, |check, holds| checks.push((check, usize::from(!holds))));
         checks
     }
 
-    pub fn places(&self) -> Vec<&'p Place> {
-        let operands = self.checks().into_iter().flat_map(|(check, _)| check.right().into_iter().chain([&check.left]));
-        operands.flat_map(Value::places).collect()
+    pub fn places(&self) -> Few<&'p Place> {
+        let mut places = Few::new();
+        visit_checks(self.logic, |check, _| {
+            check.right().into_iter().chain([&check.left]).for_each(|it| places.extend_from_slice(&it.places()))
+        });
+        places
     }
 
     pub fn is_loop(&self) -> bool {
@@ -63,7 +59,7 @@ impl<'p> Fork<'p> {
                 Logic::And(parts) => (parts, false),
                 Logic::Or(parts) => (parts, true),
             };
-            let each: Vec<_> = parts.iter().map(|part| truth(part, simple)).collect();
+            let each: Few<_> = parts.iter().map(|part| truth(part, simple)).collect();
             if each.contains(&Some(settles)) { Some(settles) } else { (!each.contains(&None)).then_some(!settles) }
         }
         let holds = |check: &Check| {
@@ -115,7 +111,10 @@ pub struct Survey<'p> {
     performers: Vec<Vec<usize>>,
     /// The data sets whose records come from outside, and not from the program itself.
     given: Vec<bool>,
-    origins: RefCell<FxHashMap<Range<usize>, Vec<Origin>>>,
+    streams: OnceCell<Vec<usize>>,
+    origins: RefCell<FxHashMap<Range<usize>, Rc<[Origin]>>>,
+    /// The fields of each data set, with an index of their bytes.
+    fields: Vec<OnceCell<(Vec<Field>, RangeIndex)>>,
     /// By the record and the bytes of a place.
     feeding: RefCell<FxHashMap<(usize, Range<usize>), Region>>,
     writing: OnceCell<Marked>,
@@ -135,7 +134,9 @@ impl<'p> Survey<'p> {
             tested: Default::default(),
             performers: vec![Vec::new(); program.paragraphs.len()],
             given: program.datasets.iter().map(|each| each.is_input && each.channel != Channel::Clock).collect(),
+            streams: Default::default(),
             origins: Default::default(),
+            fields: program.datasets.iter().map(|_| OnceCell::new()).collect(),
             feeding: Default::default(),
             writing: Default::default(),
             sides: Default::default(),
@@ -219,9 +220,12 @@ impl<'p> Survey<'p> {
 
     /// The input files that are read from start to end.
     pub fn streams(&self) -> Vec<usize> {
-        let read: FxHashSet<_> = (0..self.program.code.len()).filter_map(|at| self.reads(at)).collect();
-        let is_file = |dataset: usize| matches!(self.program.datasets[dataset].channel, Channel::File(_));
-        self.inputs().into_iter().filter(|dataset| read.contains(dataset) && is_file(*dataset)).collect()
+        let find = || {
+            let read: FxHashSet<_> = (0..self.program.code.len()).filter_map(|at| self.reads(at)).collect();
+            let is_file = |dataset: usize| matches!(self.program.datasets[dataset].channel, Channel::File(_));
+            self.inputs().into_iter().filter(|dataset| read.contains(dataset) && is_file(*dataset)).collect()
+        };
+        self.streams.get_or_init(find).clone()
     }
 
     /// The data set whose next record an instruction reads.
@@ -248,9 +252,19 @@ impl<'p> Survey<'p> {
     }
 
     /// The input bytes that a place can hold a copy of.
-    pub fn origins(&self, place: &Place) -> Vec<Origin> {
+    pub fn origins(&self, place: &Place) -> Rc<[Origin]> {
         let given = || self.program.flow.origins(place).into_iter().filter(|each| self.given[each.dataset]).collect();
         self.origins.borrow_mut().entry(place.range()).or_insert_with(given).clone()
+    }
+
+    /// The fields that overlap some bytes of a record, in the order of its layout.
+    pub fn fields_in(&self, origin: &Origin) -> impl Iterator<Item = &Field> {
+        let (fields, index) = self.fields[origin.dataset].get_or_init(|| {
+            let fields = self.program.datasets[origin.dataset].layout.all_fields();
+            let index = fields.iter().map(|field| field.range()).collect();
+            (fields.into_iter().cloned().collect(), index)
+        });
+        index.in_order(origin.range.clone()).into_iter().map(|at| &fields[at])
     }
 
     /// The instructions that can change a place, in no order.
@@ -291,9 +305,9 @@ impl<'p> Survey<'p> {
     }
 
     /// The input bytes in some places, then in those that feed them, and so on.
-    fn origins_behind(&self, mut places: Vec<&'p Place>) -> impl Iterator<Item = Origin> {
+    fn origins_behind(&self, mut places: Few<&'p Place>) -> impl Iterator<Item = Rc<[Origin]>> {
         let mut seen = FxHashSet::default();
-        let each = (0..MAX_FEEDERS).map_while(move |next| {
+        (0..MAX_FEEDERS).map_while(move |next| {
             if next == 1 {
                 seen.extend(places.iter().map(|place| place.range()));
             }
@@ -302,17 +316,17 @@ impl<'p> Survey<'p> {
                 places.extend(feeders.into_iter().filter(|feeder| seen.insert(feeder.range())));
             }
             places.get(next).map(|place| self.origins(place))
-        });
-        each.flatten()
+        })
     }
 
-    pub fn has_source(&self, places: Vec<&'p Place>) -> bool {
-        self.origins_behind(places).next().is_some()
+    pub fn has_source(&self, places: Few<&'p Place>) -> bool {
+        self.origins_behind(places).any(|origins| !origins.is_empty())
     }
 
     /// The input bytes from which some places are copied or worked out.
-    pub fn sources(&self, places: Vec<&'p Place>) -> Vec<Origin> {
-        let mut sources: Vec<_> = self.origins_behind(places).collect();
+    pub fn sources(&self, places: impl IntoIterator<Item = &'p Place>) -> Vec<Origin> {
+        let mut sources = Vec::new();
+        self.origins_behind(places.into_iter().collect()).for_each(|origins| sources.extend_from_slice(&origins));
         sources.sort_by_key(|each| (each.dataset, each.range.start, each.range.end));
         sources.dedup();
         sources
@@ -342,8 +356,8 @@ impl<'p> Survey<'p> {
     }
 
     /// The instructions that set a sum back, and do not add to it.
-    pub fn resets(&self, sum: &Place) -> Region {
-        self.stores(sum).filter(|&at| self.sum_at(at).is_none()).collect()
+    pub fn resets(&self, sum: &Place) -> impl Iterator<Item = usize> {
+        self.stores(sum).filter(|&at| self.sum_at(at).is_none())
     }
 
     pub(super) fn is_return(&self, at: usize) -> bool {

@@ -2,14 +2,14 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::ir::{Check, FileAction, Op, Place, Test, Value};
+use super::ir::{Check, Condition, FileAction, Op, Place, Test, Value};
 use super::{File, Program};
-use crate::syntax::ast::InspectRule;
+use crate::syntax::ast::{Few, InspectRule, Logic};
 
 impl Value {
     /// This value and all those inside it, but not subscripts.
-    pub fn parts(&self) -> Vec<&Self> {
-        let mut parts = Vec::new();
+    pub fn parts(&self) -> Few<&Self> {
+        let mut parts = Few::new();
         self.visit_parts(&mut |part| parts.push(part));
         parts
     }
@@ -25,16 +25,17 @@ impl Value {
     }
 
     /// The places whose contents make up the value.
-    pub fn places(&self) -> Vec<&Place> {
-        let mut places = Vec::new();
-        self.visit_parts(&mut |part| places.extend(part.place()));
+    pub fn places(&self) -> Few<&Place> {
+        let mut places = Few::new();
+        self.visit_parts(&mut |part| part.place().into_iter().for_each(|place| places.push(place)));
         places
     }
 
     /// Those places, and the ones that decide where they lie.
-    pub fn all_places(&self) -> Vec<&Place> {
-        let mut places = Vec::new();
+    pub fn all_places(&self) -> Few<&Place> {
+        let mut places = Few::new();
         self.visit_parts(&mut |part| match part {
+            Self::Place(place) if place.dynamic.is_none() => places.push(place),
             Self::Place(place) => places.extend([place].into_iter().chain(place.selectors())),
             Self::Length(place) | Self::Address(place) => places.extend(place.selectors()),
             Self::Function(call) => {
@@ -49,8 +50,8 @@ impl Value {
 
 impl Place {
     /// The places that its subscripts, its slice and its tables' lengths read.
-    pub fn selectors(&self) -> Vec<&Self> {
-        let Some(dynamic) = &self.dynamic else { return Vec::new() };
+    pub fn selectors(&self) -> Few<&Self> {
+        let Some(dynamic) = &self.dynamic else { return Few::new() };
         let slice = dynamic.slice.iter().flat_map(|slice| slice.length.iter().chain([&slice.start]));
         let values = dynamic.subscripts.iter().map(|subscript| &subscript.index).chain(slice);
         let counters = dynamic.tables_before.iter().chain(&dynamic.tables_inside).map(|table| &table.counter);
@@ -80,23 +81,30 @@ impl Op {
         }
     }
 
-    pub fn checks(&self) -> Vec<&Check> {
+    pub fn checks(&self) -> Few<&Check> {
+        let mut checks = Few::new();
         match self {
-            Self::Branch { logic, .. } => logic.simples().into_iter().flat_map(|each| each.checks.simples()).collect(),
-            Self::Sql(op) => op.checks.iter().collect(),
-            _ => Vec::new(),
+            Self::Branch { logic, .. } => visit_checks(logic, |check, _| checks.push(check)),
+            Self::Sql(op) => checks.extend(&op.checks),
+            _ => {}
         }
+        checks
     }
 
     /// The values that it reads. A target that is also an operand is not among them.
-    pub fn operands(&self) -> Vec<&Value> {
+    pub fn operands(&self) -> Few<&Value> {
         match self {
-            Self::Branch { .. } => {
-                self.checks().into_iter().flat_map(|check| [&check.left].into_iter().chain(check.right())).collect()
+            Self::Branch { logic, .. } => {
+                let mut operands = Few::new();
+                visit_checks(logic, |check, _| {
+                    operands.push(&check.left);
+                    check.right().into_iter().for_each(|right| operands.push(right));
+                });
+                operands
             }
-            Self::Select { value, .. } | Self::Cancel(value) => vec![value],
-            Self::Move { source, .. } | Self::SetAddress { address: source, .. } => vec![source],
-            Self::Compute(arithmetic) => vec![&arithmetic.value],
+            Self::Select { value, .. } | Self::Cancel(value) => smallvec![value],
+            Self::Move { source, .. } | Self::SetAddress { address: source, .. } => smallvec![source],
+            Self::Compute(arithmetic) => smallvec![&arithmetic.value],
             Self::Call { program, arguments, .. } => {
                 arguments.iter().flat_map(|each| &each.value).chain([program]).collect()
             }
@@ -123,17 +131,19 @@ impl Op {
             Self::Display { values, .. } => values.iter().collect(),
             Self::File(op) => match &op.action {
                 FileAction::Write { advancing: Some(advancing), .. } => advancing.lines.iter().collect(),
-                _ => Vec::new(),
+                _ => Few::new(),
             },
-            _ => Vec::new(),
+            _ => Few::new(),
         }
     }
 
     /// The places that it can change. A CALL can change what it passes by reference.
-    pub fn targets<'a>(&'a self, program: &'a Program) -> Vec<&'a Place> {
-        let places = |values: Vec<&'a Value>| values.into_iter().filter_map(Value::place).collect();
+    pub fn targets<'a>(&'a self, program: &'a Program) -> Few<&'a Place> {
+        let places = |values: Few<&'a Value>| values.into_iter().filter_map(Value::place).collect();
         match self {
-            Self::Move { target, .. } | Self::Initialize { target, .. } | Self::Accept { target, .. } => vec![target],
+            Self::Move { target, .. } | Self::Initialize { target, .. } | Self::Accept { target, .. } => {
+                smallvec![target]
+            }
             Self::Compute(arithmetic) => {
                 arithmetic.targets.iter().map(|each| &each.place).chain(&arithmetic.remainder).collect()
             }
@@ -155,24 +165,31 @@ impl Op {
             }
             Self::File(op) => {
                 let file = &program.files[op.file];
-                let more = match &op.action {
+                let mut targets = registers(file);
+                match &op.action {
                     FileAction::Read { into, .. } => {
-                        [&file.area].into_iter().chain(into).chain(&file.length_field).collect()
+                        targets.extend([&file.area].into_iter().chain(into).chain(&file.length_field))
                     }
                     FileAction::SortUsing(other) | FileAction::SortGiving(other) => {
-                        [vec![&file.area, &program.files[*other].area], registers(&program.files[*other])].concat()
+                        let other = &program.files[*other];
+                        targets.extend([&file.area, &other.area].into_iter().chain(registers(other)))
                     }
-                    _ => Vec::new(),
-                };
-                [registers(file), more].concat()
+                    _ => {}
+                }
+                targets
             }
-            _ => Vec::new(),
+            _ => Few::new(),
         }
     }
 }
 
+/// Shows each check of a decision, with the value that it leads towards when it holds.
+pub fn visit_checks<'a>(logic: &'a Logic<Condition>, mut visit: impl FnMut(&'a Check, bool)) {
+    logic.visit(true, &mut |condition, holds| condition.checks.visit(holds, &mut visit));
+}
+
 /// What any operation on the file can change.
-fn registers(file: &File) -> Vec<&Place> {
+fn registers(file: &File) -> Few<&Place> {
     file.status.iter().chain(&file.relative_key).chain(file.linage.iter().map(|linage| &linage.counter)).collect()
 }
 

@@ -1,8 +1,12 @@
 //! Called programs that have no source, and the COBOL that stands in for them.
 
+use std::cell::LazyCell;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::Program;
-use super::ir::{Op, Value};
-use crate::data::NumberFormat;
+use super::ir::{Op, Place, Value};
+use crate::data::{NumberFormat, RangeIndex};
 use crate::syntax::ast::Argument;
 use crate::syntax::{Span, portable_text};
 
@@ -12,47 +16,44 @@ pub const DATE_SERVICES: [&str; 6] = ["CEEDAYS", "CEECBLDY", "CEEDATE", "CEEDYWK
 pub const DATE_SERVICES_SOURCE: &str = include_str!("date_services.cbl");
 
 impl Program {
-    /// The names that a CALL's operand can hold: the literals that are moved to it or, if nothing is, its VALUE.
-    fn names_in(&self, operand: &Value) -> Vec<String> {
-        let texts: Vec<&[u8]> = match operand {
-            Value::Place(place) if place.dynamic.is_none() => {
-                let overlaps = |op: &&Op| {
-                    let targets = op.targets(self);
-                    targets
-                        .iter()
-                        .any(|target| target.address < place.range().end && place.address < target.extent().end)
-                };
-                let stores: Vec<_> = self.code.iter().map(|instruction| &instruction.op).filter(overlaps).collect();
-                let moved = stores.iter().filter_map(|op| match op {
-                    Op::Move { source, target } if target.range() == place.range() => source.constant(),
-                    _ => None,
-                });
-                let moved = moved.filter(|constant| constant.format.is_some()).map(|constant| &constant.bytes[..]);
-                moved.chain(stores.is_empty().then(|| &self.image[place.range()])).collect()
-            }
-            _ => operand.constant().map(|constant| &constant.bytes[..]).into_iter().collect(),
-        };
-        let names = texts.into_iter().map(|text| String::from_utf8_lossy(text).trim().to_ascii_uppercase());
-        names.filter(|name| !name.is_empty()).collect()
-    }
-
     /// Each call of a program that is not there, with the program's name.
     pub(super) fn missing_calls(&self) -> Vec<(String, Span, &[Argument<Value>])> {
-        let mut known = rustc_hash::FxHashMap::default();
-        let mut calls = Vec::new();
+        let stores = LazyCell::new(|| {
+            let each = self.code.iter().flat_map(|it| it.op.targets(self).into_iter().map(|target| (&it.op, target)));
+            each.map(|(op, target)| (op, target.address..target.extent().end)).unzip::<_, _, Vec<_>, Vec<_>>()
+        });
+        let stored = LazyCell::new(|| RangeIndex::from_iter(stores.1.iter().cloned()));
+        let (mut known, mut calls) = (FxHashMap::default(), Vec::new());
         for (at, instruction) in self.code.iter().enumerate() {
             let Op::Call { program: operand, arguments, .. } = &instruction.op else { continue };
-            let names = match operand.place() {
-                Some(place) => known.entry(place.range()).or_insert_with(|| self.names_in(operand)).clone(),
-                None => self.names_in(operand),
+            let names = match operand.place().filter(|place| place.dynamic.is_none()) {
+                Some(place) => {
+                    let stores = || stored.in_order(place.range()).into_iter().map(|at| stores.0[at]).collect();
+                    known.entry(place.range()).or_insert_with(|| self.missing(self.texts_in(place, stores()))).clone()
+                }
+                None => self.missing(operand.constant().map(|constant| &constant.bytes[..])),
             };
-            let is_missing =
-                |name: &String| self.entry_point(name.as_bytes()).is_none() && !ABEND_ROUTINES.contains(&&name[..]);
-            calls.extend(
-                names.into_iter().filter(is_missing).map(|name| (name, self.statement_at(at).span, &arguments[..])),
-            );
+            calls.extend(names.into_iter().map(|name| (name, self.statement_at(at).span, &arguments[..])));
         }
         calls
+    }
+
+    /// The literals that are moved to a place or, if nothing stores into it, its VALUE.
+    fn texts_in<'a>(&'a self, place: &Place, stores: Vec<&'a Op>) -> impl Iterator<Item = &'a [u8]> {
+        let initial = stores.is_empty().then(|| &self.image[place.range()]);
+        let moved = stores.into_iter().filter_map(|op| match op {
+            Op::Move { source, target } if target.range() == place.range() => source.constant(),
+            _ => None,
+        });
+        moved.filter(|constant| constant.format.is_some()).map(|constant| &constant.bytes[..]).chain(initial)
+    }
+
+    /// Those of some texts that name no program of ours, each once.
+    fn missing<'a>(&self, texts: impl IntoIterator<Item = &'a [u8]>) -> Vec<String> {
+        let mut seen = FxHashSet::default();
+        let names = texts.into_iter().map(|text| String::from_utf8_lossy(text).trim().to_ascii_uppercase());
+        let is_known = |name: &str| self.entry_point(name.as_bytes()).is_some() || ABEND_ROUTINES.contains(&name);
+        names.filter(|name| !name.is_empty() && !is_known(name) && seen.insert(name.clone())).collect()
     }
 
     /// A program that writes its arguments to the file `NAME-CALLS`, and takes their new values from `NAME-REPLIES`.

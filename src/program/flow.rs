@@ -1,21 +1,19 @@
-//! Data flow: which bytes of storage can hold which bytes of a record, and so what layout a record really has.
+//! Data flow: which bytes of storage can hold which bytes of a record.
 
 use std::ops::Range;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cics::is_journal;
 use super::ir::{FileAction, Op, Place, Value};
-use super::{Dataset, Function, Program};
-use crate::data::{Decimal, Field, Format, ItemId, Layout, NumberFormat, RangeIndex};
-use crate::scenario::{Channel, DEFAULT_CLOCK};
-use crate::syntax::ast::Operator;
+use super::{Dataset, Program};
+use crate::data::{Decimal, Format, RangeIndex};
+use crate::syntax::ast::{Few, Operator};
 
 /// Bounds the work on programs that shift data around within one buffer.
 const MAX_COPIES_PER_DATASET: usize = 4000;
-/// A group with more is a table that records are kept in, and describes none of them.
-const MAX_FIELDS_OF_VIEW: usize = 100_000;
-const MAX_PARM_LENGTH: usize = 100;
+/// A work field that more fields of one input pass through stands for only so many of them.
+const MAX_ORIGINS: usize = 200;
 
 /// Some bytes of the records of a data set.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -55,7 +53,14 @@ impl Copies {
         let datasets =
             (0..program.datasets.len()).filter(|&it| is_wanted(&program.datasets[it]) || program.job.is_some());
         let all: Vec<_> = datasets.flat_map(|dataset| spread(program, dataset, edges, &by_source)).collect();
-        Self { by_storage: all.iter().map(|copy| copy.storage.clone()).collect(), all }
+        let mut counts = FxHashMap::<_, usize>::default();
+        let indexed = |copy: &Copy| {
+            let count = counts.entry((copy.origin.dataset, copy.storage.clone())).or_default();
+            *count += 1;
+            // An empty range at zero overlaps none.
+            if *count <= MAX_ORIGINS { copy.storage.clone() } else { 0..0 }
+        };
+        Self { by_storage: all.iter().map(indexed).collect(), all }
     }
 
     fn parts_in(&self, place: &Place) -> impl Iterator<Item = Copy> {
@@ -101,6 +106,12 @@ impl Flow {
     pub(super) fn exact_origins(&self, place: &Place) -> Vec<Origin> {
         let parts = self.downstream.parts_in(place).filter(|part| part.is_exact);
         parts.map(|part| part.origin).filter(|origin| origin.range.len() == place.length).collect()
+    }
+
+    /// The storage that holds bytes of a data set's records unchanged, each with those bytes.
+    pub(super) fn exact_copies(&self, dataset: usize) -> impl Iterator<Item = (&Range<usize>, &Range<usize>)> {
+        let copies = self.downstream.of(dataset).chain(self.upstream.of(dataset));
+        copies.filter(|copy| copy.is_exact).map(|copy| (&copy.storage, &copy.origin.range))
     }
 
     /// The constants that are stored at an address, or in an item that is copied there.
@@ -208,11 +219,14 @@ fn edges(program: &Program) -> Vec<Edge> {
                 edges.extend(receivers.filter_map(|target| Some(derived(unstring.source.place()?, target))));
             }
             Op::Call { program: name, arguments, .. } => {
-                let called = |entry: &&super::EntryPoint| {
-                    name.constant()
-                        .is_none_or(|name| name.bytes.trim_ascii().eq_ignore_ascii_case(entry.name.as_bytes()))
+                let called: Few<_> = match name.constant() {
+                    Some(name) => {
+                        let named = program.entry_points(&name.bytes);
+                        named.filter(|(module, _)| program.is_callable(*module)).map(|(_, entry)| entry).collect()
+                    }
+                    None => program.callable().collect(),
                 };
-                for entry in program.callable().filter(called) {
+                for entry in called {
                     for (argument, &parameter) in arguments.iter().zip(&entry.parameters) {
                         let Some(passed) = argument.value.as_ref().and_then(Value::place) else { continue };
                         let [passed, received] = [passed.clone(), program.whole(parameter)]
@@ -236,140 +250,4 @@ fn edges(program: &Program) -> Vec<Edge> {
         }
     }
     edges
-}
-
-impl Program {
-    /// The storage through which the records of a data set pass.
-    pub fn areas(&self, dataset: usize) -> Vec<Place> {
-        match self.datasets[dataset].channel {
-            Channel::File(_) => {
-                let accepted = self.job.iter().flat_map(|job| job.accepted(self, dataset));
-                self.files_of(dataset).into_iter().map(|file| file.area.clone()).chain(accepted).collect()
-            }
-            Channel::Table(_) => {
-                self.sql.tables.values().filter(|area| area.dataset == dataset).map(|area| area.row.clone()).collect()
-            }
-            Channel::Parm => self.parm_text().into_iter().collect(),
-            _ => {
-                let accepted = self.code.iter().filter_map(|instruction| match &instruction.op {
-                    Op::Accept { target, dataset: read } if *read == dataset => Some(target.clone()),
-                    _ => None,
-                });
-                accepted.collect()
-            }
-        }
-    }
-
-    /// Where the main program finds its PARM, after the halfword that holds the length. A job has its own.
-    pub fn parm_text(&self) -> Option<Place> {
-        self.parm_text_of(self.start).filter(|_| self.job.is_none())
-    }
-
-    pub fn parm_text_of(&self, module: usize) -> Option<Place> {
-        let whole = self.whole(*self.modules[module].entries[0].parameters.first()?);
-        let length = whole.length.checked_sub(2)?.min(MAX_PARM_LENGTH);
-        Some(Place { address: whole.address + 2, length, ..whole })
-    }
-
-    /// Adds the channels that are no files, where the program uses them.
-    pub(super) fn add_channels(&mut self) {
-        self.add_dataset(Dataset::of_lines(Channel::Stdout, 0));
-        if let Some(text) = self.parm_text() {
-            self.add_dataset(Dataset::of_lines(Channel::Parm, text.length));
-        }
-        let mut values = self.code.iter().flat_map(|instruction| instruction.op.operands()).flat_map(Value::parts);
-        if values.any(|value| matches!(value, Value::Function(call) if call.function == Function::CurrentDate)) {
-            let field = |name: &str, offset| {
-                let format = Format::Number(NumberFormat::zoned(8, 0, false));
-                Layout::Field(Field { name: name.into(), offset, length: 8, format, item: self.modules[0].return_code })
-            };
-            let layout = Layout::Sequence(vec![field("DATE", 0), field("TIME", 8)]);
-            self.add_dataset(Dataset { layout, ..Dataset::of_lines(Channel::Clock, DEFAULT_CLOCK.len()) });
-        }
-    }
-}
-
-/// Gives each data set its effective layout: its own records, with the structure of the groups that they are copied to or from.
-pub(super) fn infer_layouts(program: &mut Program) {
-    let groups = groups(program, &|_| true);
-    for index in 0..program.datasets.len() {
-        let channel = &program.datasets[index].channel;
-        let is_of_cics = program.cics.iter().flat_map(|cics| &cics.resources).any(|each| each.channel() == *channel);
-        if !is_of_cics && !matches!(channel, Channel::Clock | Channel::Stdout | Channel::Table(_)) {
-            program.datasets[index].layout = effective_layout(program, index, &groups);
-        }
-    }
-}
-
-/// The groups that can describe a record, by their addresses.
-pub(super) fn groups(program: &Program, is_wanted: &dyn Fn(ItemId) -> bool) -> Vec<ItemId> {
-    let tree = &program.tree;
-    let mut groups: Vec<_> =
-        (0..tree.items.len()).filter(|&id| !tree[id].children.is_empty() && is_wanted(id)).collect();
-    // The records of a job's SORT describe only the fields that it reads.
-    groups.retain(|&id| program.job.is_none() || !program.sources.file(tree[id].entry.span).is_stand_in);
-    groups.retain(|&id| tree.field_count(id) <= MAX_FIELDS_OF_VIEW);
-    groups.sort_by_key(|&id| program.addresses[id]);
-    groups
-}
-
-/// Those of the [`groups`] that hold some bytes of a data set's records.
-pub(super) fn views(program: &Program, dataset: usize, by_address: &[ItemId]) -> Vec<(Range<usize>, ItemId)> {
-    let Program { tree, flow, .. } = program;
-    let copies = flow.downstream.of(dataset).chain(flow.upstream.of(dataset)).filter(|copy| copy.is_exact);
-    // A group describes bytes of the record if a copy starts where the group does, and fills it or holds all of those bytes.
-    let mut views: Vec<(Range<usize>, ItemId)> = Vec::new();
-    for copy in copies {
-        let later = &by_address[by_address.partition_point(|&id| program.addresses[id] < copy.storage.start)..];
-        let here = later.iter().copied().take_while(|&id| program.addresses[id] == copy.storage.start);
-        let groups: Vec<_> = here.filter(|&id| tree[id].length >= copy.storage.len()).collect();
-        let tightest = groups.iter().map(|&id| tree[id].length).min();
-        views.extend(
-            groups
-                .into_iter()
-                .filter(|&id| Some(tree[id].length) == tightest)
-                .map(|id| (copy.origin.range.clone(), id)),
-        );
-    }
-    views.sort_by_key(|(range, id)| (*id, range.start, range.end));
-    views.dedup();
-    views
-}
-
-fn effective_layout(program: &Program, dataset: usize, groups: &[ItemId]) -> Layout {
-    let (tree, mut views) = (&program.tree, views(program, dataset, groups));
-    let mut records: Vec<_> = program.files_of(dataset).into_iter().flat_map(|file| file.records.clone()).collect();
-    let is_file = !records.is_empty();
-    let areas = program.areas(dataset);
-    records.extend(areas.iter().filter(|_| !is_file).map(|area| area.item));
-    let is_record: FxHashSet<_> = records.iter().collect();
-    views.retain(|(_, view)| !is_record.contains(&tree[*view].root));
-    views.sort_by_key(|(range, _)| range.start);
-    let described = |id: ItemId, offset: usize| -> Vec<Layout> {
-        let later = &views[views.partition_point(|(range, _)| range.start < offset)..];
-        let here = later.iter().take_while(|(range, _)| range.start == offset);
-        // A field that is copied to the start of a longer group does not have that group's structure.
-        let fits = |(range, view): &&(Range<usize>, ItemId)| {
-            let is_filled = range.len() == tree[id].length && tree[*view].length == range.len();
-            if is_record.contains(&id) { range.len() <= tree[id].length } else { is_filled }
-        };
-        let plain = |item: ItemId| Layout::of_item(tree, item, offset, &|_, _| Vec::new());
-        let mut fitting: Vec<_> = here.filter(fits).map(|(range, view)| plain(*view).within(0..range.end)).collect();
-        if !fitting.is_empty() {
-            // What the FD says stands, unless a view only adds detail to it.
-            let own = plain(id);
-            fitting.retain(|view| view.refines(&own));
-        }
-        // Only a view with more fields can refine another.
-        let counted: Vec<_> = fitting.iter().map(|view| (view.all_fields().len(), view)).collect();
-        let is_refined = |count, view| counted.iter().any(|&(more, other)| more > count && other.refines(view));
-        counted.iter().filter(|&&(count, view)| !is_refined(count, view)).map(|&(_, view)| view.clone()).collect()
-    };
-    let alternatives = records.iter().flat_map(|&record| match described(record, 0) {
-        views if views.is_empty() => vec![Layout::of_item(tree, record, 0, &described)],
-        views => views,
-    });
-    let layout = Layout::choice(alternatives.collect());
-    let skipped = if program.datasets[dataset].channel == Channel::Parm { 2 } else { 0 };
-    layout.within(skipped..skipped + program.datasets[dataset].max_length())
 }

@@ -74,7 +74,7 @@ pub enum Op {
     Initialize {
         target: Place,
         bytes: Arc<[u8]>,
-        runs: Vec<Range<usize>>,
+        runs: Arc<[Range<usize>]>,
     },
     SetAddress {
         record: ItemId,

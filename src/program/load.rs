@@ -7,6 +7,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::calls::{DATE_SERVICES, DATE_SERVICES_SOURCE};
@@ -65,7 +66,7 @@ impl Program {
                 if !loaded.contains(&upper)
                     && let Some(path) = (self.sources.members.find(&name, folders, &SOURCE_EXTENSIONS))
                         .or_else(|| is_certain.then(|| ids.get(&upper).cloned())?)
-                    && self.sources.files.iter().all(|file| file.path != path)
+                    && self.sources.index_of(&path).is_none()
                 {
                     match syntax::read_programs(&path, &options.read, &mut self.sources) {
                         Ok(unit) => {
@@ -96,7 +97,7 @@ impl Program {
         self.connect_cics();
         self.add_channels();
         self.flow = Flow::of(self);
-        super::flow::infer_layouts(self);
+        super::views::infer_layouts(self);
         self.lay_out_cics();
     }
 
@@ -179,7 +180,6 @@ pub(super) fn program_ids(folders: &[PathBuf]) -> FxHashMap<String, PathBuf> {
     let mut paths: Vec<_> =
         folders.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path()).collect();
     paths.retain(has_source_extension);
-    paths.sort();
     let with_id = |path: PathBuf| {
         let mut header = Vec::with_capacity(HEADER_BYTES as usize);
         fs::File::open(&path).ok()?.take(HEADER_BYTES).read_to_end(&mut header).ok()?;
@@ -187,5 +187,7 @@ pub(super) fn program_ids(folders: &[PathBuf]) -> FxHashMap<String, PathBuf> {
         words.find(|word| word.eq_ignore_ascii_case(b"PROGRAM-ID"))?;
         Some((String::from_utf8_lossy(words.next()?).to_ascii_uppercase(), path))
     };
-    paths.into_iter().rev().filter_map(with_id).collect()
+    let mut ids: Vec<_> = paths.into_par_iter().filter_map(with_id).collect();
+    ids.sort();
+    ids.into_iter().rev().collect()
 }

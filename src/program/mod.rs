@@ -2,6 +2,7 @@
 
 mod access;
 mod calls;
+mod channels;
 pub mod cics;
 mod exchange;
 mod files;
@@ -16,9 +17,11 @@ mod scope;
 mod sql;
 mod storage;
 mod structure;
+mod views;
 
 use std::ops::Range;
 
+pub use access::visit_checks;
 pub use calls::ABEND_ROUTINES;
 pub use exchange::exchange_file;
 pub use files::{Dataset, File, FileId, Key, Linage};
@@ -44,6 +47,8 @@ pub struct Program {
     pub modules: Vec<Module>,
     /// The module in which a run starts: the main program or, if that is a subprogram or runs under CICS, our caller of it.
     pub start: usize,
+    /// Each entry point as the indexes of its module and of itself, in the order of their names in upper case.
+    entry_points: Vec<(usize, usize)>,
     pub tree: FieldTree,
     /// For each item, where its first occurrence lies. LINKAGE items get addresses of their own too.
     pub addresses: Vec<usize>,
@@ -126,11 +131,12 @@ impl Program {
 
     /// The entry points that a CALL can reach.
     pub fn callable(&self) -> impl Iterator<Item = &EntryPoint> {
-        self.modules
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| *index != self.start || self.job.is_some())
-            .flat_map(|(_, it)| &it.entries)
+        let modules = self.modules.iter().enumerate().filter(|(index, _)| self.is_callable(*index));
+        modules.flat_map(|(_, module)| &module.entries)
+    }
+
+    fn is_callable(&self, module: usize) -> bool {
+        module != self.start || self.job.is_some()
     }
 
     /// The instructions that the user has written, each with its index.
@@ -167,12 +173,17 @@ impl Program {
 
     /// The module and entry point that a CALL of this name reaches.
     pub fn entry_point(&self, name: &[u8]) -> Option<(usize, &EntryPoint)> {
-        let mut all = self
-            .modules
-            .iter()
-            .enumerate()
-            .flat_map(|(index, module)| module.entries.iter().map(move |entry| (index, entry)));
-        all.find(|(_, entry)| entry.name.as_bytes().eq_ignore_ascii_case(name.trim_ascii()))
+        self.entry_points(name).next()
+    }
+
+    fn entry_points(&self, name: &[u8]) -> impl Iterator<Item = (usize, &EntryPoint)> {
+        let entry = |&(module, index): &(usize, usize)| (module, &self.modules[module].entries[index]);
+        let order = move |at: &_| {
+            let wanted = name.trim_ascii().iter().map(u8::to_ascii_uppercase);
+            entry(at).1.name.bytes().map(|byte| byte.to_ascii_uppercase()).cmp(wanted)
+        };
+        let later = &self.entry_points[self.entry_points.partition_point(|at| order(at).is_lt())..];
+        later.iter().take_while(move |at| order(at).is_eq()).map(entry)
     }
 
     /// The constants that the program moves to RETURN-CODE.

@@ -1,13 +1,19 @@
 //! Resolves the names of one program to places and values.
 
+use std::borrow::Cow;
+use std::cell::{Cell, OnceCell};
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::ir::{Alteration, Call, Dynamic, Place, Procedure, Subscript, Value, VariableTable};
 use super::{FileId, Function, Program};
 use crate::data::{Format, ItemId, Rounding};
-use crate::syntax::Diagnostic;
 use crate::syntax::ast::{ErrorScope, Expr, Identifier, Literal, Name, Operator, Slice};
+use crate::syntax::{Diagnostic, Span};
+
+/// Bounds what a few words can stand for, which would otherwise be the square of a program's length.
+const MAX_EXPANSION: usize = 1_000_000;
 
 pub type Resolved<T> = Result<T, Diagnostic>;
 
@@ -38,6 +44,8 @@ pub struct Scope {
     variable_tables: Vec<ItemId>,
     /// The items before this one are those of other programs.
     first_own: ItemId,
+    expansion: Cell<usize>,
+    pub passed_limit: OnceCell<Diagnostic>,
 }
 
 /// A USE AFTER ERROR section.
@@ -85,10 +93,23 @@ impl Scope {
         self
     }
 
-    pub fn literal(&self, literal: &Literal) -> Literal {
+    /// Counts the values, fields or tables that one name stands for.
+    pub fn expand(&self, span: Span, count: usize) -> Resolved<()> {
+        self.expansion.set(self.expansion.get().saturating_add(count.saturating_sub(1)));
+        if self.expansion.get() <= MAX_EXPANSION {
+            return Ok(());
+        }
+        let message = format!("the program's names go past the limit of {MAX_EXPANSION} values and fields");
+        let hint = "check its 88-level names, CORRESPONDING, INITIALIZE REPLACING, ALL subscripts and DEPENDING ON";
+        Err(self.passed_limit.get_or_init(|| Diagnostic::new(span, message, hint)).clone())
+    }
+
+    pub fn literal<'l>(&self, literal: &'l Literal) -> Cow<'l, Literal> {
         match (literal, self.extremes) {
-            (Literal::LowValue, Some([byte, _])) | (Literal::HighValue, Some([_, byte])) => Literal::All(vec![byte]),
-            _ => literal.clone(),
+            (Literal::LowValue, Some([byte, _])) | (Literal::HighValue, Some([_, byte])) => {
+                Cow::Owned(Literal::All(vec![byte]))
+            }
+            _ => Cow::Borrowed(literal),
         }
     }
 
@@ -125,8 +146,7 @@ impl Scope {
     /// An item, with the subscripts and the slice of an identifier.
     pub fn place_of(&self, program: &Program, id: ItemId, identifier: &Identifier) -> Resolved<Place> {
         let tree = &program.tree;
-        let mut tables: Vec<_> = tree.lineage(id).filter(|&table| tree[table].entry.occurs.is_some()).collect();
-        tables.reverse();
+        let tables = tree.tables(id);
         if tables.len() < identifier.subscripts.len() {
             return Err(unknown(&identifier.name, "in so many tables"));
         }
@@ -149,8 +169,11 @@ impl Scope {
             }
         }
         let later = &self.variable_tables[self.variable_tables.partition_point(|&table| table < item.root)..];
-        let in_record = later.iter().take_while(|&&table| tree[table].root == item.root);
-        for &table in in_record.filter(|table| !tables.contains(table)) {
+        let in_record = &later[..later.partition_point(|&table| tree[table].root == item.root)];
+        if in_record.len() > 1 {
+            self.expand(identifier.name.span, in_record.len())?;
+        }
+        for &table in in_record.iter().filter(|table| !tables.contains(table)) {
             let is_inside = tree.lineage(table).any(|ancestor| ancestor == id);
             let is_before = table < id && tree[table].offset + tree[table].length <= item.offset;
             if (is_inside || is_before) && !self.is_counter(program, table, id) {
@@ -248,9 +271,10 @@ impl Scope {
             && let Some(at) = identifier.subscripts.iter().position(|subscript| *subscript == every)
         {
             let tree = &program.tree;
-            let lineage = tree.lineage(self.symbol(program, &identifier.name)?.item);
-            let tables: Vec<_> = lineage.filter(|&table| tree[table].entry.occurs.is_some()).collect();
-            for index in 1..=tables.iter().rev().nth(at).map_or(0, |&table| tree[table].occurrences()) {
+            let tables = tree.tables(self.symbol(program, &identifier.name)?.item);
+            let count = tables.get(at).map_or(0, |&table| tree[table].occurrences());
+            self.expand(identifier.name.span, count)?;
+            for index in 1..=count {
                 let mut element = identifier.clone();
                 element.subscripts[at] = Expr::integer(index);
                 self.add_argument(program, &Expr::Identifier(element), arguments)?;

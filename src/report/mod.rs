@@ -127,7 +127,11 @@ pub struct Location {
 impl Location {
     pub fn of(program: &Program, span: Span) -> Self {
         let file = program.sources.file(span);
-        Self { file: file.path.display().to_string(), line: span.line, text: file.line(span.line).trim().to_owned() }
+        Self {
+            file: file.path.to_string_lossy().into_owned(),
+            line: span.line,
+            text: file.line(span.line).trim().to_owned(),
+        }
     }
 }
 

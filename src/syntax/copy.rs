@@ -1,9 +1,8 @@
-//! COPY and REPLACE.
+//! COPY, and the limits on what it and REPLACE add.
 
 use std::path::{Path, PathBuf};
 
-use rustc_hash::FxHashMap;
-
+use super::replace::{apply_replace_statements, bad_rules, parse_rules, replace, take_statement};
 use super::source::{Diagnostic, Sources, Span};
 use super::words::{self, TextWord};
 use super::{ReadOptions, SourceFormat, bms, cics, lines};
@@ -37,15 +36,15 @@ pub fn expand(
 
 /// What COPY and REPLACE have added.
 #[derive(Default)]
-struct Growth {
+pub struct Growth {
     copies: usize,
-    words: usize,
-    bytes: usize,
+    pub words: usize,
+    pub bytes: usize,
     passed_limit_at: Option<Span>,
 }
 
 impl Growth {
-    fn is_past_limit(&mut self, depth: usize, span: Span) -> bool {
+    pub fn is_past_limit(&mut self, depth: usize, span: Span) -> bool {
         if depth > MAX_COPY_DEPTH || self.copies > MAX_COPIES || self.words > MAX_WORDS || self.bytes > MAX_BYTES {
             self.passed_limit_at.get_or_insert(span);
         }
@@ -111,7 +110,7 @@ impl Expander<'_> {
     /// Adds a copybook of ours, and gives its path.
     fn supply(&mut self, name: &str, text: &str) -> PathBuf {
         let path = PathBuf::from(format!("<{name}>"));
-        if self.sources.files.iter().all(|file| file.path != path) {
+        if self.sources.index_of(&path).is_none() {
             self.sources.add(&path, text, self.options.encoding, false);
         }
         path
@@ -185,138 +184,4 @@ fn take_include(first: &TextWord, words: &mut std::vec::IntoIter<TextWord>) -> O
     let name =
         (first.is("EXEC") && sql.is("SQL") && include.is("INCLUDE") && end.is("END-EXEC")).then(|| name.clone())?;
     words.nth(3).map(|_| name)
-}
-
-/// The words up to the period that ends a COPY or REPLACE statement.
-fn take_statement(words: &mut impl Iterator<Item = TextWord>) -> Vec<TextWord> {
-    let mut in_pseudo_text = false;
-    let before_end = |word: &TextWord| {
-        in_pseudo_text ^= word.is("==");
-        in_pseudo_text || !word.is(".")
-    };
-    words.take_while(before_end).collect()
-}
-
-fn apply_replace_statements(words: Vec<TextWord>, growth: &mut Growth, errors: &mut Vec<Diagnostic>) -> Vec<TextWord> {
-    if !words.iter().any(|word| word.is("REPLACE")) {
-        return words;
-    }
-    let (mut done, mut pending, mut rules) = (Vec::new(), Vec::new(), Vec::new());
-    let mut words = words.into_iter().peekable();
-    while let Some(word) = words.next() {
-        let starts_rules = |next: &TextWord| ["==", "OFF", "LEADING", "TRAILING"].iter().any(|text| next.is(text));
-        if word.is("REPLACE") && words.peek().is_some_and(starts_rules) {
-            done.extend(replace(std::mem::take(&mut pending), &rules, growth));
-            rules = match take_statement(&mut words).as_slice() {
-                [off] if off.is("OFF") => Vec::new(),
-                statement => parse_rules(statement).unwrap_or_else(|| {
-                    errors.push(bad_rules(&word));
-                    Vec::new()
-                }),
-            };
-        } else {
-            pending.push(word);
-        }
-    }
-    done.extend(replace(pending, &rules, growth));
-    done
-}
-
-fn bad_rules(statement: &TextWord) -> Diagnostic {
-    Diagnostic::new(statement.span, "these replacements cannot be read", "write each as ==old== BY ==new==")
-}
-
-enum Rule {
-    Words { old: Vec<TextWord>, new: Vec<TextWord> },
-    Affix { leading: bool, old: String, new: String },
-}
-
-fn parse_rules(mut words: &[TextWord]) -> Option<Vec<Rule>> {
-    let mut rules = Vec::new();
-    while let Some(first) = words.first() {
-        let is_affix = first.is("LEADING") || first.is("TRAILING");
-        let (old, rest) = operand(&words[usize::from(is_affix)..])?;
-        let (new, rest) = operand(rest.split_first().filter(|(by, _)| by.is("BY"))?.1)?;
-        let old_text = old.first()?.text.to_ascii_uppercase();
-        rules.push(if is_affix {
-            let new = new.first().map(|word| word.text.clone()).unwrap_or_default();
-            Rule::Affix { leading: first.is("LEADING"), old: old_text, new }
-        } else {
-            Rule::Words { old: old.to_vec(), new: new.to_vec() }
-        });
-        words = rest;
-    }
-    Some(rules)
-}
-
-/// Pseudo-text, or a word with its qualifiers and subscripts; and what follows it.
-fn operand(words: &[TextWord]) -> Option<(&[TextWord], &[TextWord])> {
-    let (first, rest) = words.split_first()?;
-    if first.is("==") {
-        let end = rest.iter().position(|word| word.is("=="))?;
-        return Some((&rest[..end], &rest[end + 1..]));
-    }
-    let mut end = 1;
-    while let Some(next) = words.get(end) {
-        end += match next {
-            _ if next.is("OF") || next.is("IN") => 2,
-            _ if next.is("(") => words[end..].iter().position(|word| word.is(")"))? + 1,
-            _ => break,
-        };
-    }
-    words.split_at_checked(end)
-}
-
-fn replace(words: Vec<TextWord>, rules: &[Rule], growth: &mut Growth) -> Vec<TextWord> {
-    if rules.is_empty() {
-        return words;
-    }
-    // The rules that can match at each first word; under `None`, those that can match at any.
-    let mut by_first: FxHashMap<_, Vec<_>> = FxHashMap::default();
-    for (index, rule) in rules.iter().enumerate() {
-        let first = if let Rule::Words { old, .. } = rule { Some(old[0].text.to_ascii_uppercase()) } else { None };
-        by_first.entry(first).or_default().push(index);
-    }
-    let mut replaced = Vec::with_capacity(words.len());
-    let mut words = words.into_iter();
-    while let Some(&TextWord { ref text, span, spaced, after_comma }) = words.as_slice().first() {
-        let first_match =
-            |first| by_first.get(&first)?.iter().find_map(|&at| Some((at, rules[at].apply(words.as_slice())?)));
-        let matches = [Some(text.to_ascii_uppercase()), None].into_iter().filter_map(first_match);
-        let Some((_, (taken, mut new))) = matches.min_by_key(|(at, _)| *at) else {
-            replaced.extend(words.next());
-            continue;
-        };
-        growth.words += new.len().saturating_sub(taken);
-        growth.bytes += new.iter().map(|word| word.text.len()).sum::<usize>();
-        if growth.is_past_limit(0, span) {
-            return Vec::new();
-        }
-        (new[0].spaced, new[0].after_comma) = (spaced, after_comma);
-        replaced.extend(new.into_iter().map(|new| TextWord { span, ..new }));
-        words.nth(taken - 1);
-    }
-    replaced
-}
-
-impl Rule {
-    /// How many words match at the start, and the new words, of which there is at least one.
-    fn apply(&self, words: &[TextWord]) -> Option<(usize, Vec<TextWord>)> {
-        let only = |text| vec![TextWord { text, ..words[0] }];
-        match self {
-            Self::Words { old, new } => {
-                let matches = words.get(..old.len())?.iter().zip(old).all(|(word, old)| word.matches(old));
-                // An empty word holds the place, so that what follows does not grow onto what came before.
-                matches.then(|| (old.len(), if new.is_empty() { only(String::new()) } else { new.clone() }))
-            }
-            Self::Affix { leading, old, new } => {
-                let text = words.first().filter(|word| !word.is_literal())?.text.to_ascii_uppercase();
-                let text = match leading {
-                    true => format!("{new}{}", text.strip_prefix(old)?),
-                    false => format!("{}{new}", text.strip_suffix(old)?),
-                };
-                Some((1, only(text)))
-            }
-        }
-    }
 }

@@ -30,11 +30,12 @@ pub struct CodeLine<'a> {
 /// Free when the lines cannot be fixed format; otherwise there is no telling.
 pub fn detect(file: &SourceFile, encoding: Encoding) -> Option<SourceFormat> {
     let (mut lines, mut misfits) = (0, 0);
-    for line in file.lines().filter(|line| !line.trim().is_empty()) {
-        let (sequence, rest) = split_at_column(line, INDICATOR_COLUMN, encoding);
+    for line in file.lines().filter(|line| !line.trim_end().is_empty()) {
+        let (sequence, rest, _) = split_at_column(line, INDICATOR_COLUMN, encoding);
         let has_indicator = rest.is_empty() || rest.starts_with([' ', '*', '/', '-', 'D', 'd', '$', '>']);
         lines += 1;
-        misfits += usize::from(!has_indicator && !is_compiler_option_line(line) || sequence.trim().starts_with("*>"));
+        misfits +=
+            usize::from(!has_indicator && !is_compiler_option_line(line) || trim_start(sequence).starts_with("*>"));
     }
     (misfits * 8 > lines).then_some(SourceFormat::Free)
 }
@@ -46,7 +47,7 @@ pub fn code_lines<'a>(
     errors: &mut Vec<Diagnostic>,
 ) -> Vec<CodeLine<'a>> {
     let mut format = file.format;
-    let mut code = Vec::new();
+    let mut code = Vec::with_capacity(file.lines().size_hint().0);
     let (mut in_identification, mut in_comment_entry, mut debugging) = (false, false, false);
     for (number, line) in file.lines().enumerate() {
         let mut start = Span { file: index as u32, line: number as u32 + 1, column: 1 };
@@ -59,12 +60,10 @@ pub fn code_lines<'a>(
         }
         let (mut text, mut indicator, mut padding) = (line, ' ', 0);
         if format == SourceFormat::Fixed {
-            let (sequence, rest) = split_at_column(line, INDICATOR_COLUMN, encoding);
+            let (sequence, rest, _) = split_at_column(line, INDICATOR_COLUMN, encoding);
             let mut rest = rest.chars();
             indicator = rest.next().unwrap_or(' ');
-            let width = RIGHT_MARGIN - INDICATOR_COLUMN - 1;
-            text = split_at_column(rest.as_str(), width, encoding).0;
-            padding = width - columns(text, encoding);
+            text = rest.as_str();
             start.column = sequence.chars().count() as u32 + 2;
         }
         match indicator {
@@ -78,11 +77,14 @@ pub fn code_lines<'a>(
                 continue;
             }
         }
-        let trimmed = text.trim();
-        if trimmed.is_empty() || trimmed.starts_with("*>") || is_listing_directive(trimmed) {
+        if format == SourceFormat::Fixed {
+            (text, _, padding) = split_at_column(text, RIGHT_MARGIN - INDICATOR_COLUMN - 1, encoding);
+        }
+        let trimmed = trim_start(text).trim_ascii_end().trim_end();
+        let first_word = &trimmed[..trimmed.bytes().take_while(|byte| !matches!(byte, b' ' | b'.')).count()];
+        if trimmed.is_empty() || trimmed.starts_with("*>") || is_listing_directive(first_word, trimmed) {
             continue;
         }
-        let first_word = trimmed.split([' ', '.']).next().unwrap_or_default();
         let is = |word: &str| first_word.eq_ignore_ascii_case(word);
         if in_comment_entry && format == SourceFormat::Fixed && text.len() - text.trim_start().len() >= AREA_A_WIDTH {
             continue;
@@ -101,39 +103,42 @@ pub fn code_lines<'a>(
     code
 }
 
-fn columns(text: &str, encoding: Encoding) -> usize {
-    if text.is_ascii() { text.len() } else { text.chars().map(|character| encoding.columns(character)).sum() }
+/// Faster than `trim_start` alone on the long margins of COBOL.
+fn trim_start(text: &str) -> &str {
+    text.trim_ascii_start().trim_start()
 }
 
-fn split_at_column(text: &str, column: usize, encoding: Encoding) -> (&str, &str) {
-    if text.is_ascii() {
-        return text.split_at(column.min(text.len()));
+/// The text up to a column, the rest, and how many of those columns stay blank.
+fn split_at_column(text: &str, column: usize, encoding: Encoding) -> (&str, &str, usize) {
+    if let Some((head, rest)) = text.split_at_checked(column.min(text.len())).filter(|(head, _)| head.is_ascii()) {
+        return (head, rest, column - head.len());
     }
-    let mut used = 0;
-    let end = text.char_indices().find(|&(_, character)| {
-        used += encoding.columns(character);
-        used > column
-    });
-    text.split_at(end.map_or(text.len(), |(at, _)| at))
+    let mut blank = column;
+    let fits = |character| blank.checked_sub(encoding.columns(character)).map(|left| blank = left).is_some();
+    let rest = text.trim_start_matches(fits);
+    (&text[..text.len() - rest.len()], rest, blank)
+}
+
+fn after_sequence_number(line: &str) -> &str {
+    &line[line.bytes().take_while(|byte| matches!(byte, b' ' | b'0'..=b'9')).count()..]
 }
 
 /// `>>SOURCE FORMAT IS FREE` and Micro Focus's `$SET SOURCEFORMAT"FREE"`.
 fn format_directive(line: &str) -> Option<SourceFormat> {
-    let directive = line.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ');
+    let directive = after_sequence_number(line);
     let upper = directive.starts_with(['>', '$']).then(|| directive.to_ascii_uppercase())?;
     upper.contains("SOURCE").then(|| if upper.contains("FREE") { SourceFormat::Free } else { SourceFormat::Fixed })
 }
 
 fn is_compiler_option_line(line: &str) -> bool {
-    let first = line.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ').split_once(' ');
+    let first = after_sequence_number(line).split_once(' ');
     first.is_some_and(|(word, _)| word.eq_ignore_ascii_case("CBL") || word.eq_ignore_ascii_case("PROCESS"))
 }
 
-fn is_listing_directive(text: &str) -> bool {
-    let (word, rest) = text.split_once(' ').unwrap_or((text, ""));
-    let (word, rest) = (word.trim_end_matches('.'), rest.trim_start());
-    match rest {
-        "" | "." => ["EJECT", "SKIP1", "SKIP2", "SKIP3"].iter().any(|name| word.eq_ignore_ascii_case(name)),
-        _ => word.eq_ignore_ascii_case("TITLE") && rest.starts_with(['\'', '"']),
-    }
+fn is_listing_directive(first_word: &str, text: &str) -> bool {
+    let is = |word: &str| first_word.eq_ignore_ascii_case(word);
+    let rest = || text[first_word.len()..].trim_start_matches('.');
+    let operand = || (rest().is_empty() || rest().starts_with(' ')).then(|| rest().trim_start());
+    ["EJECT", "SKIP1", "SKIP2", "SKIP3"].into_iter().any(is) && matches!(operand(), Some("" | "."))
+        || is("TITLE") && operand().is_some_and(|title| title.starts_with(['\'', '"']))
 }

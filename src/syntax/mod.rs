@@ -9,6 +9,7 @@ mod lines;
 mod members;
 mod parser;
 mod print;
+mod replace;
 mod reserved;
 mod source;
 mod token;
@@ -110,7 +111,7 @@ fn read<T>(path: &Path, options: &ReadOptions, sources: &mut Sources, parse: Par
             return Err(error);
         }
         // An editor with narrow tabs lets lines pass column 72 unseen.
-        sources.files.truncate(known);
+        sources.truncate(known);
         sources.has_narrow_tabs = true;
         let narrow = attempt(sources, options.format).ok();
         sources.has_narrow_tabs = false;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anyhow::Result;
+use rustc_hash::FxHashMap;
 
 use super::SourceFormat;
 use super::members::Members;
@@ -65,6 +66,7 @@ impl SourceFile {
 #[derive(Debug, Default)]
 pub struct Sources {
     pub files: Vec<SourceFile>,
+    by_path: FxHashMap<PathBuf, usize>,
     pub(super) missing_copybooks: Vec<String>,
     pub members: Members,
     /// Whether tabs after the first stop are half as wide.
@@ -72,9 +74,19 @@ pub struct Sources {
 }
 
 impl Sources {
+    pub fn index_of(&self, path: &Path) -> Option<usize> {
+        self.by_path.get(path).copied()
+    }
+
+    /// Forgets all but the first files.
+    pub(super) fn truncate(&mut self, count: usize) {
+        self.files.truncate(count);
+        self.by_path.retain(|_, index| *index < count);
+    }
+
     /// Reads a file, once, and gives its index.
     pub fn load(&mut self, path: &Path, encoding: Encoding) -> Result<usize> {
-        if let Some(known) = self.files.iter().position(|file| file.path == path) {
+        if let Some(known) = self.index_of(path) {
             return Ok(known);
         }
         let unreadable = |error| blocked(format!("cannot read {}: {error}", path.display()), "check the path");
@@ -83,10 +95,10 @@ impl Sources {
             return Err(blocked(cause, "check that this is a COBOL source file"));
         }
         let bytes = fs::read(path).map_err(unreadable)?;
-        let mut decoded = encoding.decode(&bytes).into_owned();
+        let mut decoded = encoding.decode(&bytes);
         if encoding.is_ebcdic() && !decoded.contains(['\n', '\u{85}']) {
             let cards: Vec<_> = bytes.chunks(CARD_LENGTH).map(|card| encoding.decode(card)).collect();
-            decoded = cards.join("\n");
+            decoded = cards.join("\n").into();
         }
         Ok(self.add(path, &decoded, encoding, false))
     }
@@ -97,14 +109,25 @@ impl Sources {
             format: SourceFormat::Fixed,
             is_stand_in,
             copies: BTreeSet::new(),
-            text: String::new(),
+            text: String::with_capacity(text.len()),
             lines: Vec::new(),
         };
-        for line in text.trim_end_matches('\x1a').lines().flat_map(|line| line.split(['\r', '\u{85}'])) {
-            let start = file.text.len();
-            expand_tabs(line, encoding, self.has_narrow_tabs, &mut file.text);
-            file.lines.push(start..file.text.len());
+        for line in text.trim_end_matches('\x1a').lines() {
+            let mut add = |line, has_tabs| {
+                let start = file.text.len();
+                match has_tabs {
+                    true => expand_tabs(line, encoding, self.has_narrow_tabs, &mut file.text),
+                    false => file.text.push_str(line),
+                }
+                file.lines.push(start..file.text.len());
+            };
+            // 0x85 is the last byte of EBCDIC's newline.
+            match memchr::memchr3(b'\t', b'\r', 0x85, line.as_bytes()) {
+                Some(_) => line.split(['\r', '\u{85}']).for_each(|line| add(line, true)),
+                None => add(line, false),
+            }
         }
+        self.by_path.entry(path.to_owned()).or_insert(self.files.len());
         self.files.push(file);
         self.files.len() - 1
     }

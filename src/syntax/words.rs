@@ -17,12 +17,13 @@ pub struct TextWord {
 }
 
 impl TextWord {
+    #[inline]
     pub fn is(&self, text: &str) -> bool {
         self.text.eq_ignore_ascii_case(text)
     }
 
     pub fn is_literal(&self) -> bool {
-        self.text.ends_with(['"', '\''])
+        matches!(self.text.as_bytes(), [.., b'"' | b'\''])
     }
 
     pub fn matches(&self, other: &Self) -> bool {
@@ -65,7 +66,7 @@ impl Splitter {
         let mut spaced = !line.continues_last;
         if line.continues_last {
             text = text.trim_start();
-            self.in_word = self.words.last().is_some_and(|word| word.text.ends_with(is_word_character));
+            self.in_word = self.words.last().is_some_and(|word| word.text.bytes().last().is_some_and(is_word_byte));
             let ended_at_margin = self.words.last().is_some_and(TextWord::is_literal);
             if self.open_quote.is_some() || ended_at_margin && (text.starts_with("\"\"") || text.starts_with("''")) {
                 text = text.strip_prefix(['"', '\'']).unwrap_or(text);
@@ -148,6 +149,8 @@ impl Splitter {
     }
 }
 
-pub fn is_word_character(character: char) -> bool {
-    character.is_ascii_alphanumeric() || matches!(character, '-' | '_' | '#' | '@') || !character.is_ascii()
+/// Every character beyond ASCII can be part of a word.
+#[inline]
+pub fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'#' | b'@' | 0x80..)
 }

@@ -97,6 +97,42 @@ fn checks_are_found_when_too_many_leave_by_go_to_to_follow_each_to_its_end() {
 }
 
 #[test]
+fn names_that_stand_for_too_much_are_refused() {
+    let fields = lines(2000, |at| format!("05 A{at} pic 9."));
+    let tables = lines(40, |at| format!("05 N{at} pic 9. 05 E{at} pic x occurs 1 to 2 depending N{at}."));
+    for (storage, statement) in [
+        (format!("01 W pic 9(4). 88 C value\n{}.", lines(2000, |at| at.to_string())), "if C continue end-if"),
+        (format!("01 G.\n{fields}01 H. 05 A0 pic 9."), "move corresponding G to H"),
+        ("01 T. 05 E pic 9 occurs 2000000.".into(), "initialize T replacing numeric by tally"),
+        ("01 T. 05 E pic 9 occurs 2000000.".into(), "compute tally = function sum(E(all))"),
+        (format!("01 G.\n{tables}"), "move E39(1) to R"),
+    ] {
+        let project = with_storage(&storage, &lines(600, |_| statement.into()));
+        analyze(&project).ends(2).says("limit of 1000000 values and fields");
+    }
+}
+
+#[test]
+fn too_many_files_replacements_and_targets_are_named() {
+    let files = lines(4001, |at| format!("fd F{at}. 01 R{at} pic x."));
+    analyze(&program(&files, "", ".")).ends(2).says("limit of 4000 files");
+    let rules = |count| format!("replace\n{}.", lines(count, |at| format!("leading ==A{at}== by ==B==")));
+    analyze(&with_storage(&rules(2000), "")).ends(0);
+    analyze(&with_storage(&rules(2001), "")).ends(2).says("limit of 2000");
+    let jump = format!("go to\n{}depending on tally.\nE.", lines(1001, |_| "E".into()));
+    analyze(&with_storage("", &jump)).ends(0).says("at most 1000 targets");
+}
+
+#[test]
+fn a_work_field_passes_its_tests_on_to_the_first_fields_that_feed_it() {
+    let record = format!("01 R.\n{}", lines(201, |at| format!("05 A{at} pic 99.")));
+    let tests = lines(201, |at| format!("move A{at} to W if W > 5 display {at} end-if"));
+    let found = analysis(&program(&record, "01 W pic 99.", &format!(".\nopen input F\nread F\n{tests}")));
+    let roles = |field: usize| &found["files"][0]["fields"][field]["roles"];
+    assert_eq!([roles(199), roles(200)], [&json!(["limited", "used"]), &json!(["used"])]);
+}
+
+#[test]
 fn the_index_of_ranges_finds_what_a_scan_finds() {
     let mut random = rand_pcg::Pcg32::seed_from_u64(1);
     let mut any_range = || {

@@ -1,7 +1,7 @@
 //! Editing: one record in, one reshaped record out.
 
 use super::matching::files_behind;
-use crate::data::{Decimal, Format, RangeIndex};
+use crate::data::{Decimal, Format};
 use crate::hina::catalogue::Category;
 use crate::hina::checklist::Checklist;
 use crate::hina::classify::Candidate;
@@ -46,7 +46,7 @@ fn delimited(survey: &Survey) -> Option<Delimited> {
     survey.ops().find_map(|(at, op)| {
         let Op::Unstring(unstring) = op else { return None };
         let &[delimiter] = survey.fixed_bytes(&unstring.delimiters.first()?.0)? else { return None };
-        let Origin { dataset, range } = survey.origins(unstring.source.place()?).into_iter().next()?;
+        let Origin { dataset, range } = survey.origins(unstring.source.place()?).first()?.clone();
         let widths: Vec<_> = unstring.receivers.iter().filter_map(|each| Some(each.target.place()?.length)).collect();
         let is_list = delimiter != b' ' && widths.len() > 1 && survey.streams().contains(&dataset);
         is_list.then(|| Delimited { at, field: Part::new(dataset, range, Format::TEXT), delimiter, widths })
@@ -54,15 +54,11 @@ fn delimited(survey: &Survey) -> Option<Delimited> {
 }
 
 fn recoding(survey: &Survey) -> Option<usize> {
-    let recodes = |(_, op): &(usize, &Op)| {
-        let is_table = |value| {
-            survey
-                .fixed_bytes(value)
-                .is_some_and(|bytes| bytes.iter().filter(|byte| (0xC1..=0xF9).contains(*byte)).count() >= 10)
-        };
-        matches!(op, Op::Inspect(inspect) if !inspect.replacing.is_empty()) && op.operands().into_iter().any(is_table)
-    };
-    survey.ops().find(recodes).map(|(at, _)| at)
+    let is_table = |bytes: &[u8]| bytes.iter().filter(|byte| (0xC1..=0xF9).contains(*byte)).count() >= 10;
+    (0..survey.program.code.len()).find(|&at| {
+        matches!(survey.op(at), Op::Inspect(inspect) if !inspect.replacing.is_empty())
+            && survey.op(at).operands().into_iter().filter_map(|value| survey.fixed_bytes(value)).any(is_table)
+    })
 }
 
 pub fn candidate(survey: &Survey, choices: &[Fork]) -> Option<Candidate> {
@@ -106,7 +102,7 @@ fn delicate(survey: &Survey) -> Vec<Origin> {
     }
     places.sort_by_key(|place| (place.address, place.length));
     places.dedup_by_key(|place| place.range());
-    places.into_iter().flat_map(|place| survey.sources(vec![place])).collect()
+    places.into_iter().flat_map(|place| survey.sources([place])).collect()
 }
 
 pub fn require(survey: &Survey, list: &mut Checklist) {
@@ -118,11 +114,10 @@ pub fn require(survey: &Survey, list: &mut Checklist) {
     spared.extend(described.layout.counters().iter().map(|(field, ..)| field.range()));
     spared.extend(delimited.iter().filter(|each| each.field.dataset == dataset).map(|each| each.field.range.clone()));
     // Text that another layout reads as a number would stop being one.
-    let fields = described.layout.all_fields();
-    let index: RangeIndex = fields.iter().map(|field| field.range()).collect();
     let mut parts = Part::all_in(program, &Origin { dataset, range: 0..described.max_length() });
     parts.retain(|part| {
-        let here = || index.overlapping(part.range.clone()).map(|at| fields[at]);
+        let origin = Origin { dataset, range: part.range.clone() };
+        let here = || survey.fields_in(&origin);
         let is_ambiguous = here().any(|field| {
             field.format.number().is_some() && (field.range() != part.range || field.format != part.format)
         });

@@ -6,6 +6,9 @@ use crate::hina::classify::Candidate;
 use crate::hina::survey::Survey;
 
 fn sql_statements(survey: &Survey) -> Vec<usize> {
+    if survey.program.sql.blocks.is_empty() {
+        return Vec::new();
+    }
     let is_meant = |&at: &usize| survey.word(at, 0) == "EXEC" && survey.word(at, 1) == "SQL";
     survey.program.own_code().map(|(at, _)| at).filter(is_meant).collect()
 }

@@ -11,7 +11,7 @@ use crate::hina::catalogue::Category;
 use crate::hina::checklist::Checklist;
 use crate::hina::classify::Candidate;
 use crate::hina::draft::{Draft, probe};
-use crate::hina::key::{Key, KeyValue, Rank};
+use crate::hina::key::{Key, KeyValue, Rank, Taken};
 use crate::hina::sides::Consequences;
 use crate::hina::survey::{Sum, Survey, is_equality, overlap, relation};
 use crate::hina::trace::{Event, Trace};
@@ -66,13 +66,20 @@ impl Breaks {
                 let totals = if fork.is_loop() {
                     // A loop over a group is followed by its total, and the next group starts before the loop.
                     let is_inside = |at: &usize| on_repeat.binary_search(at).is_ok();
-                    let inside = sums.iter().filter(|sum| is_inside(&sum.at));
-                    inside.filter(|sum| !survey.resets(sum.target).iter().all(is_inside)).map(|sum| sum.at).collect()
+                    let at = |&at: &usize| {
+                        sums[sums.partition_point(|it| it.at < at)..].iter().take_while(move |it| it.at == at)
+                    };
+                    let inside = on_repeat.iter().flat_map(at);
+                    inside
+                        .filter(|sum| !survey.afforded(survey.resets(sum.target)).all(|at| is_inside(&at)))
+                        .map(|sum| sum.at)
+                        .collect()
                 } else {
                     let resets = on_change.iter().filter(|&&at| survey.sum_at(at).is_none());
                     let reset = resets.flat_map(|&at| survey.op(at).targets(survey.program));
                     let reset: FxHashSet<_> = reset.map(|target| target.extent()).collect();
-                    Vec::from_iter(reset.into_iter().flat_map(|bytes| summed.overlapping(bytes)).map(|at| sums[at].at))
+                    let totals = reset.into_iter().flat_map(|bytes| survey.afforded(summed.overlapping(bytes)));
+                    Vec::from_iter(totals.map(|at| sums[at].at))
                 };
                 let writes = |region: &[usize]| region.iter().any(|&at| survey.is_output(at));
                 let is_quiet = !writes(on_repeat) && survey.flags(on_repeat).is_empty();
@@ -112,11 +119,10 @@ impl Breaks {
         // A key that includes a shorter one adds only its other fields as a level.
         own.sort_by_key(|level| level.key.parts.len());
         let mut groups = Groups { dataset, levels: Vec::new(), instructions, matching: matching.clone() };
+        let mut taken = Taken::default();
         for level in own {
             let mut key = level.key.clone();
-            key.parts.retain(|part| {
-                groups.levels.iter().flat_map(|known| &known.parts).all(|known| !overlap(&known.range, &part.range))
-            });
+            key.parts.retain(|part| taken.claim(&part.range));
             groups.levels.extend((!key.parts.is_empty()).then_some(key));
         }
         Some(groups)

@@ -45,7 +45,8 @@ pub fn compared(check: &Check) -> Option<[&Place; 2]> {
 
 /// The input files that a place can hold bytes of.
 pub fn files_behind(survey: &Survey, place: &Place) -> BTreeSet<usize> {
-    let datasets = survey.origins(place).into_iter().map(|origin| origin.dataset);
+    let origins = survey.origins(place);
+    let datasets = origins.chunk_by(|one, next| one.dataset == next.dataset).map(|same| same[0].dataset);
     datasets.filter(|&each| matches!(survey.program.datasets[each].channel, Channel::File(_))).collect()
 }
 
@@ -107,7 +108,7 @@ impl Matching {
             };
             let Some(key) = file.keys.get(*index).filter(|_| survey.inputs().contains(&master)) else { continue };
             let mut links = Vec::new();
-            for own in Part::all_in(program, &Origin { dataset: master, range: key.range.clone() }) {
+            for own in Part::found_in(survey, &Origin { dataset: master, range: key.range.clone() }) {
                 let place = part_of(&file.area, &own.range);
                 for source in files_behind(survey, &place).into_iter().filter(|&each| each != master) {
                     let mut keys =

@@ -87,8 +87,8 @@ pub fn require<'p>(
         let records = if starts_full { 1.0 } else { ceiling(format) / bound(survey, sum.addend, 0) };
         let records = (records as usize).saturating_add(2);
         if list.beyond_limit(records).is_some() || !is_limited(survey, sum.target) {
-            let sources = survey.sources([sum.addend.places(), vec![sum.target]].concat());
-            let parts = sources.iter().flat_map(|origin| Part::all_in(survey.program, origin));
+            let sources = survey.sources(sum.addend.places().into_iter().chain([sum.target]));
+            let parts = sources.iter().flat_map(|origin| Part::found_in(survey, origin));
             plans.push((records, sum.at, parts.filter(|part| part.format.number().is_some()).collect::<Vec<_>>()));
         }
     }

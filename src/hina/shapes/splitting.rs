@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::data::Decimal;
 use crate::hina::catalogue::Category;
@@ -27,20 +27,29 @@ pub struct Split {
 
 pub fn find(survey: &Survey) -> Option<Split> {
     let dataset = *survey.streams().first()?;
-    let (stored, selecting) = Default::default();
-    let mut finder = Finder { survey, consequences: Consequences::new(survey), stored, selecting };
-    survey.forks.iter().find_map(|fork| {
+    let ones = || survey.sums.iter().filter(|sum| sum.addend.constant_number() == Some(&Decimal::from(1)));
+    let counters: FxHashSet<_> = ones().map(|sum| sum.target.range()).collect();
+    let has_choice = files(survey, 0..survey.program.code.len()).len() > 1;
+    let selector = |(_, op): (_, &Op)| match op {
+        Op::Select { value: Value::Place(place), .. } if has_choice => Some((place.range(), true)),
+        _ => None,
+    };
+    let selecting = survey.ops().filter_map(selector).collect();
+    let mut finder = Finder { survey, consequences: Consequences::new(survey), stored: Default::default(), selecting };
+    survey.forks.iter().filter(|_| !counters.is_empty()).find_map(|fork| {
         fork.checks().into_iter().find_map(|(check, side)| {
             let (counter, size, full) = finder.limit(check, side).or_else(|| finder.remainder(check, side))?;
-            let counts = || {
-                let ones =
-                    survey.sums_into(counter).filter(|sum| sum.addend.constant_number() == Some(&Decimal::from(1)));
-                ones.map(|sum| sum.at)
-            };
-            let is_split = size > 1 && counts().next().is_some() && finder.changes_output(fork, full, counter);
-            is_split.then(|| Split { at: fork.at, size, dataset, counts: counts().collect() })
+            let is_split =
+                size > 1 && counters.contains(&counter.range()) && finder.changes_output(fork, full, counter);
+            let counts = ones().filter(|sum| sum.target.range() == counter.range()).map(|sum| sum.at);
+            is_split.then(|| Split { at: fork.at, size, dataset, counts: counts.collect() })
         })
     })
+}
+
+/// The files to which some instructions write.
+fn files(survey: &Survey, region: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
+    region.into_iter().filter_map(|at| survey.writes(at)).collect()
 }
 
 /// A counter, the records that a test of it allows, and the side on which they are reached.
@@ -53,6 +62,7 @@ struct Finder<'s, 'p> {
     survey: &'s Survey<'p>,
     consequences: Consequences<'s, 'p>,
     stored: FxHashMap<Range<usize>, (Option<i64>, Option<Division<'p>>)>,
+    /// Whether it decides which file is written, in a condition or a GO TO DEPENDING ON.
     selecting: FxHashMap<Range<usize>, bool>,
 }
 
@@ -65,7 +75,8 @@ impl<'p> Finder<'_, 'p> {
             _ => None,
         };
         *self.stored.entry(place.extent()).or_insert_with(|| {
-            let stores: BTreeSet<_> = self.survey.stores(place).collect();
+            let mut stores: Region = self.survey.stores(place).collect();
+            stores.sort_unstable();
             let ops = || stores.iter().map(|&at| self.survey.op(at));
             (ops().rev().find_map(number), ops().find_map(division))
         })
@@ -98,7 +109,7 @@ impl<'p> Finder<'_, 'p> {
     /// A new page of the same file is no change of output.
     fn changes_output(&mut self, fork: &Fork, full: usize, counter: &Place) -> bool {
         let survey = self.survey;
-        let files = |region: &[usize]| region.iter().filter_map(|&at| survey.writes(at)).collect::<BTreeSet<_>>();
+        let files = |region: &[usize]| files(survey, region.iter().copied());
         let routes = |sides: &[Region; 2]| {
             let [a, b] = sides.each_ref().map(|side| files(side));
             !a.is_empty() && !b.is_empty() && a.is_disjoint(&b)
@@ -115,11 +126,7 @@ impl<'p> Finder<'_, 'p> {
             return copies && (reopens || routes(&sides));
         }
         let selects_file = |place: &Place| {
-            let is_jump = |(_, op): (_, &Op)| matches!(op, Op::Select { value: Value::Place(each), .. } if each.range() == place.range());
-            let selects = || {
-                survey.tests(place).any(|fork| routes(&survey.sides(&fork)))
-                    || survey.ops().any(is_jump) && files(&(0..survey.program.code.len()).collect::<Region>()).len() > 1
-            };
+            let selects = || survey.tests(place).any(|fork| routes(&survey.sides(&fork)));
             place.range() != counter.range() && *self.selecting.entry(place.range()).or_insert_with(selects)
         };
         let goes_on = !when_full.iter().any(|&at| matches!(survey.op(at), Op::Stop | Op::Return { .. }));

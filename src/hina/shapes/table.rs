@@ -45,7 +45,6 @@ pub fn find(survey: &Survey) -> Vec<Table> {
     let ends = program.decisions.iter().rev().filter(|each| each.kind == DecisionKind::Phrase(Exception::AtEnd));
     let ends: FxHashMap<_, _> = ends.map(|each| (each.statement, each.outcomes.start)).collect();
     for fork in (0..program.code.len()).filter_map(|at| survey.fork(at)) {
-        let is_search = survey.word(fork.at, 0) == "SEARCH";
         for (check, _) in fork.checks() {
             let Some((right, relation)) = check.right().zip(relation(check)) else { continue };
             for (operand, (entry, wanted)) in [(&check.left, right), (right, &check.left)].into_iter().enumerate() {
@@ -53,6 +52,7 @@ pub fn find(survey: &Survey) -> Vec<Table> {
                     continue;
                 };
                 let ([subscript], None) = (&dynamic.subscripts[..], &dynamic.slice) else { continue };
+                let is_search = survey.word(fork.at, 0) == "SEARCH";
                 let is_stepped = subscript.index.place().is_some_and(|index| survey.sums_into(index).next().is_some());
                 let is_loop = is_equality(check)
                     && is_stepped
@@ -61,10 +61,9 @@ pub fn find(survey: &Survey) -> Vec<Table> {
                 if !is_search && !is_loop {
                     continue;
                 }
-                let loads: Vec<_> = survey.stores(key).filter(|&at| matches!(survey.op(at), Op::Move { source, target } if source.place().is_some() && !target.is_fixed())).collect();
+                let loads = || survey.stores(key).filter(|&at| is_load(survey.op(at)));
                 // A table in a record is that record's data.
-                let is_in_record = loads.is_empty() && !survey.origins(key).is_empty();
-                if !is_search && is_in_record {
+                if !is_search && !survey.origins(key).is_empty() && loads().next().is_none() {
                     continue;
                 }
                 let is_exact = is_equality(check) || fork.decision.kind == DecisionKind::Implicit;
@@ -75,7 +74,7 @@ pub fn find(survey: &Survey) -> Vec<Table> {
                     known.checks.extend((known.key.address == key.address).then_some(found));
                     continue;
                 }
-                let sources = survey.sources(wanted.places());
+                let (sources, loads) = (survey.sources(wanted.places()), Vec::from_iter(loads()));
                 let source = files_behind(survey, key)
                     .first()
                     .filter(|_| !loads.is_empty())
@@ -86,7 +85,7 @@ pub fn find(survey: &Survey) -> Vec<Table> {
                     capacity: subscript.max,
                     searches: vec![fork.at],
                     checks: vec![found],
-                    wanted: sources.iter().flat_map(|origin| Part::all_in(program, origin)).collect(),
+                    wanted: sources.iter().flat_map(|origin| Part::found_in(survey, origin)).collect(),
                     source,
                     loads,
                     not_found: ends.get(&fork.decision.statement).copied(),
@@ -95,6 +94,10 @@ pub fn find(survey: &Survey) -> Vec<Table> {
         }
     }
     tables
+}
+
+fn is_load(op: &Op) -> bool {
+    matches!(op, Op::Move { source, target } if source.place().is_some() && !target.is_fixed())
 }
 
 pub fn candidate(survey: &Survey, tables: &[Table]) -> Option<Candidate> {

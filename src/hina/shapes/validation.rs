@@ -14,7 +14,7 @@ use crate::hina::key::{Key, KeyValue, Part, Rank};
 use crate::hina::sides::Consequences;
 use crate::hina::survey::{Fork, Region, Survey, overlap};
 use crate::hina::trace::{Event, Trace};
-use crate::program::ir::{Check, Class, Op, Test, Value};
+use crate::program::ir::{Check, Class, Op, Place, Test, Value};
 use crate::program::{Origin, OutcomeId};
 use crate::scenario::{Record, Scenario};
 
@@ -69,11 +69,8 @@ impl Checks {
         let consequences = Consequences::without(survey, &choosing);
         let rule = |fork: &Fork<'p>| {
             // What the database answers has required items of its own.
-            if fork
-                .places()
-                .iter()
-                .any(|place| matches!(survey.program.tree[place.item].name(), "SQLCODE" | "SQLSTATE"))
-            {
+            let is_answer = |place: &&Place| matches!(survey.program.tree[place.item].name(), "SQLCODE" | "SQLSTATE");
+            if fork.places().iter().any(is_answer) {
                 return None;
             }
             let checks = fork.checks();

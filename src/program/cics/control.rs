@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::command::{Command, Translated, constant};
+use super::command::{Command, Translated};
 use super::runtime::{COMMIT, ROLLBACK};
 use super::translate::Translator;
 use super::{Kind, PartKind};
@@ -41,7 +41,7 @@ impl Translator<'_> {
             "RETURN" if !command.has("TRANSID") => Ok(format!("MOVE {RETURNED} TO DFH-END GOBACK")),
             "XCTL" if !is_linked => {
                 let program = command.need("PROGRAM")?;
-                let known = constant(self.tokens, program).filter(|_| !self.has_computed_transfer).unwrap_or_default();
+                let known = self.constant(program).filter(|_| !self.has_computed_transfer).unwrap_or_default();
                 let (index, fill, _) = self.pass(command, Kind::Transfer, &known, &syntax::join(program))?;
                 let body = format!("{fill} WRITE DFH-R{index} END-WRITE MOVE {TRANSFERRED} TO DFH-END GOBACK");
                 Ok(self.fallible("XCTL", "", &body))
@@ -91,7 +91,7 @@ impl Translator<'_> {
 
     fn link(&mut self, command: &Command) -> Translated {
         command.allow("DATALENGTH");
-        let name = constant(self.tokens, command.need("PROGRAM")?).ok_or("the name of its program is not constant")?;
+        let name = self.constant(command.need("PROGRAM")?).ok_or("the name of its program is not constant")?;
         let literal = portable_text(name.as_bytes());
         let sent = command.has("COMMAREA").then(|| self.sent(command, "COMMAREA")).transpose()?;
         let body = if self.programs.contains(&name) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::runtime::{DRIVER, RETURN};
 use super::{Cics, HAS_CURSOR, ITEM, KEY, Kind, Map, NAME, OPTIONS, PartKind, QUEUE, Resource, START, TURN};
 use crate::data::{Field, Format, ItemId, Layout};
-use crate::program::{Program, flow};
+use crate::program::{Program, views};
 
 /// Groups that describe some bytes of some data, which start at its offset 0.
 type Views = Vec<(Range<usize>, ItemId)>;
@@ -121,7 +121,7 @@ impl Program {
         };
         let all = self
             .dataset(&resource.channel())
-            .map_or(Vec::new(), |index| flow::views(self, index, &flow::groups(self, &is_described)));
+            .map_or(Vec::new(), |index| views::of_dataset(self, index, &views::groups(self, &is_described)));
         let inside = all.into_iter().filter(|(range, _)| bytes.contains(&range.start));
         inside.map(|(range, id)| (range.start - bytes.start..range.end.min(bytes.end) - bytes.start, id)).collect()
     }

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::command::{Command, Translated, constant};
+use rustc_hash::FxHashMap;
+
+use super::command::{Command, Translated};
 use super::conditions::{MAPFAIL, TERMERR, raise};
 use super::translate::Translator;
 use super::{Kind, PartKind, SCREEN_OPTIONS};
@@ -78,35 +80,37 @@ fn fields_of(tree: &FieldTree, record: ItemId) -> Vec<Field> {
 impl Translator<'_> {
     /// The map that a command names, or else the one whose area it has.
     fn map(&mut self, command: &Command, area: &str) -> Translated<(Map, ItemId)> {
-        let (tokens, tree) = (self.tokens, self.tree);
+        let tree = self.tree;
         let of_area = command.get(area).and_then(|area| {
             let mut name = area.first()?.text.clone();
             name.pop().map(|_| name)
         });
         let find = |word: String| tree.find(&Name { word, ..Name::default() }, self.items.clone());
-        let mut names = constant(tokens, command.need("MAP")?).into_iter().chain(of_area);
+        let mut names = self.constant(command.need("MAP")?).into_iter().chain(of_area);
         let found = names.find_map(|name| Some((find(format!("{name}I"))?, find(format!("{name}O")), name)));
         let (input, output, name) = found.ok_or("no symbolic map with an input record was found for it")?;
-        let mapset = command.get("MAPSET").and_then(|mapset| constant(tokens, mapset));
+        let mapset = command.get("MAPSET").and_then(|mapset| self.constant(mapset));
         let source = self.bms.iter().find(|map| map.header.label == name).or_else(|| {
             self.wanted_mapsets.insert(mapset.unwrap_or_else(|| name.clone()));
             None
         });
         let (received, sent) = (fields_of(tree, input), output.map_or(Vec::new(), |output| fields_of(tree, output)));
+        let [by_name_in, by_name_out] =
+            [&received, &sent].map(|all| FxHashMap::from_iter(all.iter().rev().map(|field| (split(field), field))));
         let mut fields = Vec::new();
         for length in received.iter().filter(|field| field.is_binary() && field.length == 2 && split(field).1 == 'L') {
             let (stem, _, subscripts) = split(length);
-            let with = |all: &[Field], letter| all.iter().find(|it| split(it) == (stem, letter, subscripts)).cloned();
-            let text = with(&received, 'I').ok_or_else(|| format!("its map has {stem}L, but no {stem}I"))?;
+            let with = |all: &FxHashMap<_, &Field>, letter| all.get(&(stem, letter, subscripts)).map(|&it| it.clone());
+            let text = with(&by_name_in, 'I').ok_or_else(|| format!("its map has {stem}L, but no {stem}I"))?;
             let defined = source.and_then(|map| map.fields.iter().find(|field| field.label == stem));
             let is_used = |letters: &str| letters.chars().any(|letter| self.uses(&format!("{stem}{letter}")));
             fields.push(MapField {
                 name: format!("{stem}{subscripts}"),
                 start: length.offset,
-                color: with(&sent, 'C').map(|field| field.offset),
-                highlight: with(&sent, 'H').map(|field| field.offset),
+                color: with(&by_name_out, 'C').map(|field| field.offset),
+                highlight: with(&by_name_out, 'H').map(|field| field.offset),
                 text: text.range(),
-                items: [text.item, with(&sent, 'O').map_or(text.item, |field| field.item)],
+                items: [text.item, with(&by_name_out, 'O').map_or(text.item, |field| field.item)],
                 // A program that sets the attribute may open the field.
                 source: match defined.filter(|field| field.is_protected() && !is_used("AF")) {
                     Some(field) if field.lists("ATTRB", "FSET") => Source::Screen { is_read: is_used("I") },

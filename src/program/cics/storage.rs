@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::Kind;
-use super::command::{Area, Command, Translated, constant};
+use super::command::{Area, Command, Translated};
 use super::conditions::{DUPREC, ENDFILE, INVREQ, ITEMERR, LENGERR, NOTFND, QIDERR, QZERO, raise};
 use super::translate::Translator;
 use crate::blocked::blocked;
@@ -21,7 +21,7 @@ pub struct KeyUse {
 
 impl Translator<'_> {
     pub(super) fn file(&mut self, command: &Command) -> Translated {
-        let name = constant(self.tokens, command.need("FILE")?).ok_or("the name of its file is not constant")?;
+        let name = self.constant(command.need("FILE")?).ok_or("the name of its file is not constant")?;
         let into = command.get("INTO").map(|into| self.area(into)).transpose()?;
         let from = command.has("FROM").then(|| self.sent(command, "FROM")).transpose()?;
         let record = into.as_ref().map(|it| (it.item, it.length)).or(from.as_ref().map(|it| (it.item, it.length)));
@@ -219,7 +219,7 @@ impl Translator<'_> {
     pub(super) fn queue(&mut self, command: &Command) -> Translated {
         command.allow("TS MAIN AUXILIARY NOSUSPEND");
         let (operand, is_transient) = (command.need("QUEUE")?, command.has("TD"));
-        let known = constant(self.tokens, operand);
+        let known = self.constant(operand);
         let name = known.clone().unwrap_or_else(|| format!("*{}", operand[0].text));
         let into = command.get("INTO").map(|into| self.area(into)).transpose()?;
         let from = command.has("FROM").then(|| self.sent(command, "FROM")).transpose()?;

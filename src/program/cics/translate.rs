@@ -1,5 +1,6 @@
 //! Puts plain COBOL in the place of each EXEC CICS, and declares what that needs.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::PathBuf;
@@ -46,6 +47,8 @@ pub(super) struct Translator<'a> {
     pub tokens: &'a [Token],
     pub items: Range<ItemId>,
     used: FxHashSet<&'a str>,
+    /// By the text of an operand, since working one out reads the whole program.
+    constants: RefCell<BTreeMap<String, Option<String>>>,
     /// The labels that its HANDLE commands name, by the condition, key or ABEND.
     pub labels: BTreeMap<String, Vec<String>>,
 }
@@ -109,6 +112,7 @@ pub fn translate(program: &mut Program, options: &LoadOptions, folders: &[PathBu
         tokens: &[],
         items: 0..0,
         used: FxHashSet::default(),
+        constants: RefCell::default(),
         labels: BTreeMap::new(),
     };
     online.iter().for_each(|&index| translator.survey(&units[index].tokens));
@@ -191,10 +195,19 @@ impl<'a> Translator<'a> {
         self.has_computed_transfer |= commands(tokens).iter().any(|each| each.verb == "XCTL" && is_computed(each));
     }
 
+    pub fn constant(&self, operand: &[Token]) -> Option<String> {
+        self.constants
+            .borrow_mut()
+            .entry(syntax::join(operand))
+            .or_insert_with(|| constant(self.tokens, operand))
+            .clone()
+    }
+
     fn statements(&mut self, unit: &'a Unit<Vec<ast::Program>>, items: Range<ItemId>) -> Vec<Edit> {
         let tokens = &unit.tokens[..];
         (self.name, self.tokens, self.items) = (&unit.tree[0].name, tokens, items);
         self.used = tokens.iter().skip_while(|it| it.text != "PROCEDURE").map(|token| token.text.as_str()).collect();
+        self.constants.take();
         self.note_system_fields();
         let commands = commands(tokens);
         self.labels.clear();

@@ -7,7 +7,7 @@ use crate::program::ir::{self, Check, Class, Op, Test, Value};
 use crate::program::scope::{Resolved, unknown};
 use crate::program::{Condition, Decision, DecisionId, DecisionKind, DecisionOutcome, OutcomeId, Watch};
 use crate::syntax::Span;
-use crate::syntax::ast::{self, Expr, Identifier, Literal, Logic, Name, Relation};
+use crate::syntax::ast::{self, Expr, Few, Identifier, Literal, Logic, Name, Relation};
 
 /// A branch that waits for its target, and the outcomes on its two sides.
 pub struct Fork {
@@ -17,14 +17,20 @@ pub struct Fork {
 }
 
 impl Lowerer<'_> {
-    pub(super) fn decision(&mut self, kind: DecisionKind, span: Span, text: String, labels: Vec<String>) -> DecisionId {
+    pub(super) fn decision(
+        &mut self,
+        kind: DecisionKind,
+        span: Span,
+        text: String,
+        labels: impl IntoIterator<Item = String>,
+    ) -> DecisionId {
         let kind = if self.is_ours() { DecisionKind::Implicit } else { kind };
         let (id, first) = (self.program.decisions.len(), self.program.outcomes.len());
         self.program.outcomes.extend(labels.into_iter().map(|label| DecisionOutcome { decision: id, label }));
         self.decisions_in_paragraph += usize::from(kind != DecisionKind::Implicit);
         let paragraph = &self.program.paragraphs[self.paragraph_id()].name;
         self.program.decisions.push(Decision {
-            id: format!("{}/{paragraph}/{}", self.source.name, self.decisions_in_paragraph),
+            id: [&self.source.name[..], paragraph, &self.decisions_in_paragraph.to_string()].join("/"),
             kind,
             span,
             text,
@@ -38,18 +44,19 @@ impl Lowerer<'_> {
 
     /// Emits a branch on a condition of the source.
     pub(super) fn branch(&mut self, kind: DecisionKind, condition: &ast::Condition) -> Resolved<Fork> {
-        let checks = condition.logic.try_map(&mut |test| {
-            let test = self.test_with_ibm_precision(test).map_or_else(|| test.clone(), Arc::new);
-            self.checks(&test).map(|checks| (test, checks))
+        let mut tests = Few::new();
+        let logic = condition.logic.try_map(&mut |test| {
+            tests.push(self.test_with_ibm_precision(test).map_or_else(|| test.clone(), Arc::new));
+            self.checks(&tests[tests.len() - 1]).map(|checks| ir::Condition { id: 0, checks })
         })?;
         let word = match kind {
             DecisionKind::When => "WHEN",
             DecisionKind::Until => "UNTIL",
             _ => "IF",
         };
-        let text = format!("{word} {}", self.unit.text(condition.tokens.clone()));
+        let text = [word, &self.unit.text(condition.tokens.clone())].join(" ");
         self.watch(condition.tokens.clone(), Watch::Condition(self.program.decisions.len()));
-        self.fork(kind, self.unit.tokens[condition.tokens.start].span, text, &checks)
+        self.fork(kind, self.unit.tokens[condition.tokens.start].span, text, logic, tests)
     }
 
     /// Emits a branch on a comparison that a verb makes by itself.
@@ -61,32 +68,29 @@ impl Lowerer<'_> {
         right: Value,
     ) -> Resolved<Fork> {
         let test = ast::Test::Named(Name { word: about.into(), ..Name::default() }.into());
-        self.fork(
-            DecisionKind::Implicit,
-            self.span(),
-            about.into(),
-            &Logic::Simple((test.into(), comparison(left, relation, right))),
-        )
+        let logic = Logic::Simple(ir::Condition { id: 0, checks: comparison(left, relation, right) });
+        self.fork(DecisionKind::Implicit, self.span(), about.into(), logic, [test.into()])
     }
 
+    /// Numbers the conditions, each of which has one of the tests, and their checks.
     fn fork(
         &mut self,
         kind: DecisionKind,
         span: Span,
         text: String,
-        parts: &Logic<(Arc<ast::Test>, Logic<Check>)>,
+        mut logic: Logic<ir::Condition>,
+        tests: impl IntoIterator<Item = Arc<ast::Test>>,
     ) -> Resolved<Fork> {
-        let decision = self.decision(kind, span, text, vec!["true".into(), "false".into()]);
+        let decision = self.decision(kind, span, text, ["true".into(), "false".into()]);
         let program = &mut *self.program;
-        let logic = parts.try_map(&mut |(test, checks)| {
-            let (id, mut checks) = (program.conditions.len(), checks.clone());
-            program.conditions.push(Condition { decision, test: test.clone() });
-            for check in checks.simples_mut() {
+        for (condition, test) in logic.simples_mut().into_iter().zip(tests) {
+            condition.id = program.conditions.len();
+            program.conditions.push(Condition { decision, test });
+            for check in condition.checks.simples_mut() {
                 check.id = program.checks.len();
-                program.checks.push(id);
+                program.checks.push(condition.id);
             }
-            Resolved::Ok(ir::Condition { id, checks })
-        })?;
+        }
         program.decisions[decision].logic = Some(logic.try_map(&mut |condition| Resolved::Ok(condition.id))?);
         let when_true = program.decisions[decision].outcomes.start;
         let branch = self.emit(Op::Branch { decision, logic, otherwise: self.here() + 1 });
@@ -112,6 +116,7 @@ impl Lowerer<'_> {
             return Ok(comparison(self.value(&switch)?, Relation::Equal, Value::integer(usize::from(*is_on))));
         }
         let (place, condition) = self.condition_name(identifier)?;
+        self.scope.expand(identifier.name.span, condition.values.len())?;
         let against = |relation, value: &Literal| {
             comparison(place.clone().into(), relation, Value::literal(&self.scope.literal(value)))
         };

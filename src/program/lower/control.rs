@@ -106,7 +106,7 @@ impl Lowerer<'_> {
     /// The decision of a statement with a phrase and its NOT form. Where one is absent, its outcome is inferred.
     fn phrase_decision(&mut self, statement: &Statement, kind: Exception, bodies: [Vec<&Block>; 2]) -> DecisionId {
         let text = format!("{} ... {}", self.unit.text(statement.head.clone()), kind.words());
-        let labels = vec![kind.words().to_owned(), format!("NOT {}", kind.words())];
+        let labels = [kind.words().to_owned(), format!("NOT {}", kind.words())];
         let decision = self.decision(DecisionKind::Phrase(kind), self.span(), text, labels);
         for (outcome, blocks) in self.program.decisions[decision].outcomes.clone().zip(bodies) {
             if blocks.is_empty() {
@@ -139,12 +139,8 @@ impl Lowerer<'_> {
         let targets = names.iter().map(|name| Ok(self.procedure(name)?.start)).collect::<Resolved<_>>()?;
         let labels =
             names.iter().zip(1..).map(|(name, number)| format!("{number}: {name}")).chain(["out of range".into()]);
-        let decision = self.decision(
-            DecisionKind::GoToDepending,
-            self.span(),
-            self.unit.text(statement.head.clone()),
-            labels.collect(),
-        );
+        let decision =
+            self.decision(DecisionKind::GoToDepending, self.span(), self.unit.text(statement.head.clone()), labels);
         self.watch_before(statement, Watch::Selector(decision, Expr::Identifier(selector.clone())));
         self.emit_linked(Op::Select { decision, value, targets });
         Ok(())

@@ -13,13 +13,16 @@ use crate::program::scope::{Resolved, unknown};
 use crate::program::storage::{store_empty, store_literal};
 use crate::syntax::Diagnostic;
 use crate::syntax::ast::{
-    Concatenation, Expr, Identifier, Inspect, InspectRule, Name, Operator, Receiver, Statement, Unstring, Usage, Verb,
+    Concatenation, Expr, Identifier, Inspect, InspectRule, Literal, Name, Operator, Receiver, Statement, Unstring,
+    Usage, Verb,
 };
 
 const MAX_INITIALIZED_FIELDS: usize = 10_000_000;
 
+/// A group, whether its FILLERs are meant too, and the literal for each category.
+pub type Initialized = (ItemId, bool, Vec<(String, Literal)>);
 /// Bytes, and the runs of them that are stored.
-pub type InitialValue = (Arc<[u8]>, Vec<Range<usize>>);
+pub type InitialValue = (Arc<[u8]>, Arc<[Range<usize>]>);
 
 impl Lowerer<'_> {
     pub(super) fn data_verb(&mut self, statement: &Statement) -> Resolved<()> {
@@ -47,12 +50,11 @@ impl Lowerer<'_> {
                 let target = |(identifier, rounded): &(Identifier, bool)| {
                     Ok(receiving(self.numeric_place(identifier)?, *rounded, guarded))
                 };
-                let mut targets = targets.iter().map(target).collect::<Resolved<Vec<_>>>()?;
-                targets.shrink_to_fit();
+                let targets = each_of(targets, target)?;
                 let rewritten = self.with_ibm_precision(value, decimals_wanted(&targets));
                 let head = &self.unit.tokens[statement.head.clone()];
-                let equals = head.iter().position(|token| matches!(token.text.as_str(), "=" | "EQUAL"));
-                let rewritten = rewritten.zip(equals).map(|(expr, at)| {
+                let equals = || head.iter().position(|token| matches!(token.text.as_str(), "=" | "EQUAL"));
+                let rewritten = rewritten.and_then(|expr| Some((expr, equals()?))).map(|(expr, at)| {
                     self.watch(statement.head.start + at + 1..statement.head.end, Watch::Rewritten(expr.clone()));
                     expr
                 });
@@ -107,7 +109,7 @@ impl Lowerer<'_> {
 
     fn moves(&mut self, statement: &Statement, sent: &Expr, names: &[Identifier]) -> Resolved<Vec<Op>> {
         let mut source = self.value(sent)?;
-        let targets = names.iter().map(|target| self.place(target)).collect::<Resolved<Vec<_>>>()?;
+        let targets = each_of(names, |target| self.place(target))?;
         let is_part = |(name, place): (&Identifier, &Place)| {
             name.slice.is_some() && matches!(place.format, Format::National { .. })
         };
@@ -115,7 +117,7 @@ impl Lowerer<'_> {
         if parts.clone().any(|is_part| is_part) {
             self.watch(statement.head.clone(), Watch::Moves(sent.clone(), names.iter().cloned().zip(parts).collect()));
         }
-        let mut ops = Vec::new();
+        let mut ops = Vec::with_capacity(targets.len());
         // The source is worked out once, even if a target is one of its subscripts or arguments.
         let is_function = matches!(source, Value::Function(_));
         let inputs = match &mut source {
@@ -124,8 +126,8 @@ impl Lowerer<'_> {
         };
         for input in inputs.iter_mut().filter(|_| targets.len() > 1) {
             let Some(place) = input.place() else { continue };
-            let mut read = place.selectors().into_iter().chain(is_function.then_some(place));
-            if read.any(|read| targets.iter().any(|target| target.item == read.item)) {
+            let read = || place.selectors().into_iter().chain(is_function.then_some(place));
+            if read().any(|read| targets.iter().any(|target| target.item == read.item)) {
                 let copy = Place {
                     format: place.format.clone(),
                     ..self.temporary(&format!("X({})", place.length), Usage::Display)?
@@ -143,7 +145,9 @@ impl Lowerer<'_> {
             tree[id].entry.name.is_some() && tree[id].redefined.is_none() && tree[id].entry.occurs.is_none()
         };
         let mut pairs = Vec::new();
-        let mut pending = vec![(self.place(source)?.item, self.place(target)?.item, true)];
+        let (from, to) = (self.place(source)?.item, self.place(target)?.item);
+        self.scope.expand(source.name.span, tree.subtree(from).len().max(tree.subtree(to).len()))?;
+        let mut pending = vec![(from, to, true)];
         while let Some((from, to, is_top)) = pending.pop() {
             if is_top || !tree[from].children.is_empty() && !tree[to].children.is_empty() {
                 let twins = tree[to].children.iter().filter(takes_part).rev();
@@ -162,8 +166,13 @@ impl Lowerer<'_> {
     }
 
     fn initialize(&mut self, target: Place, with_filler: bool, replacing: &[(String, Expr)]) -> Resolved<Vec<Op>> {
-        let key = (target.format == Format::Group && replacing.is_empty()).then_some((target.item, with_filler));
-        if let Some((bytes, runs)) = key.and_then(|key| self.initial_values.get(&key)).cloned() {
+        let literals = replacing.iter().map(|(category, value)| match value {
+            Expr::Literal(literal) => Some((category.clone(), literal.clone())),
+            _ => None,
+        });
+        let literals = literals.collect::<Option<_>>().filter(|_| target.format == Format::Group);
+        let key = literals.map(|literals| (target.item, with_filler, literals));
+        if let Some((bytes, runs)) = key.as_ref().and_then(|key| self.initial_values.get(key)).cloned() {
             return Ok(vec![Op::Initialize { target, bytes, runs }]);
         }
         let mut parts = Vec::new();
@@ -175,6 +184,9 @@ impl Lowerer<'_> {
             }
             Format::Group => self.initialized_parts(target.item, 0, with_filler, &mut parts),
             _ => parts.push((target.item, 0, target.length, &target.format)),
+        }
+        if key.is_none() {
+            self.scope.expand(self.span(), parts.len())?;
         }
         let (mut bytes, mut runs, mut ops) = (vec![0; target.length], Vec::<Range<usize>>::new(), Vec::new());
         for (item, offset, length, format) in parts {
@@ -203,7 +215,7 @@ impl Lowerer<'_> {
                 _ => runs.push(offset..offset + length),
             }
         }
-        let bytes: Arc<[u8]> = bytes.into();
+        let (bytes, runs): InitialValue = (bytes.into(), runs.into());
         self.initial_values.extend(key.map(|key| (key, (bytes.clone(), runs.clone()))));
         ops.push(Op::Initialize { target, bytes, runs });
         Ok(ops)
@@ -343,6 +355,12 @@ impl Lowerer<'_> {
             replacing: replacing?,
         })))
     }
+}
+
+/// Unlike `collect`, it makes room for no more than there are.
+fn each_of<T, U>(items: &[T], resolve: impl Fn(&T) -> Resolved<U>) -> Resolved<Vec<U>> {
+    let mut resolved = Vec::with_capacity(items.len());
+    items.iter().try_for_each(|item| resolve(item).map(|it| resolved.push(it))).map(|()| resolved)
 }
 
 fn receiving(place: Place, rounded: bool, guarded: bool) -> Target {

@@ -12,6 +12,9 @@ use crate::program::{Module, Program};
 use crate::syntax::ast::{self, Alphabet, Entry, Environment, Usage};
 use crate::syntax::{Diagnostic, Span};
 
+/// Of one program. A step on z/OS can have 3,273.
+const MAX_FILES: usize = 4_000;
+
 pub fn declare(
     program: &mut Program,
     allocator: &mut Allocator,
@@ -21,6 +24,11 @@ pub fn declare(
     mut scope: Scope,
     errors: &mut Vec<Diagnostic>,
 ) -> Scope {
+    if let Some(file) = source.files.get(MAX_FILES) {
+        let message = format!("the program goes past the limit of {MAX_FILES} files");
+        errors.push(Diagnostic::new(file.span, message, "check its FD entries"));
+        return scope;
+    }
     let symbols = Symbols {
         currency: environments.iter().find_map(|each| each.currency).unwrap_or(if program.assumes_yen {
             b'\\'

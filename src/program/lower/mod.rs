@@ -15,7 +15,6 @@ use super::ir::{Instruction, Op, Place, Procedure, Value};
 use super::scope::{Handler, Resolved, Scope, unknown};
 use super::storage::Allocator;
 use super::{EntryPoint, OutcomeId, Paragraph, ParagraphId, ProbePoint, Program, Statement, StatementId, Watch};
-use crate::data::ItemId;
 use crate::syntax::ast::{self, Expr, Identifier, Name, Tokens, Verb};
 use crate::syntax::{Kind, Span, Unit};
 
@@ -61,14 +60,20 @@ pub fn lower(program: &mut Program, schema: &crate::sql::Schema) -> Result<()> {
                 exits: Exits::default(),
                 paragraph_index: Default::default(),
                 sections: Vec::new(),
+                section_ends: Vec::new(),
                 has_alter,
                 initial_values: Default::default(),
             };
             errors.extend(lowerer.procedure_division().err());
+            errors.extend(lowerer.scope.passed_limit.take());
             scopes.push(lowerer.scope.globals(program));
         }
     }
     program.units = units;
+    let modules = &program.modules;
+    let entries = |module: usize| (0..modules[module].entries.len()).map(move |index| (module, index));
+    program.entry_points = (0..modules.len()).flat_map(entries).collect();
+    program.entry_points.sort_by_cached_key(|&(module, at)| modules[module].entries[at].name.to_ascii_uppercase());
     program.finish_sql();
     let tree = &program.tree;
     program.has_moving_items = (0..tree.items.len()).any(|id| {
@@ -97,9 +102,11 @@ struct Lowerer<'a> {
     paragraph_index: rustc_hash::FxHashMap<&'a str, Vec<usize>>,
     /// The indexes of the paragraphs that are section headers.
     sections: Vec<usize>,
+    /// Those of the paragraphs that end a section or the DECLARATIVES.
+    section_ends: Vec<usize>,
     has_alter: bool,
-    /// What a plain INITIALIZE stores in each group, without and with FILLER.
-    initial_values: rustc_hash::FxHashMap<(ItemId, bool), data::InitialValue>,
+    /// What INITIALIZE stores in each group, without and with FILLER, and by the literals of its REPLACING.
+    initial_values: rustc_hash::FxHashMap<data::Initialized, data::InitialValue>,
     statement: StatementId,
     guard: Option<OutcomeId>,
     decisions_in_paragraph: usize,
@@ -125,6 +132,8 @@ impl<'a> Lowerer<'a> {
         for (index, paragraph) in source.paragraphs.iter().enumerate() {
             self.paragraph_index.entry(&paragraph.name).or_default().push(index);
             self.sections.extend(paragraph.is_section.then_some(index));
+            let goes_on = |next: &ast::Paragraph| !next.is_section && next.in_declaratives == paragraph.in_declaratives;
+            self.section_ends.extend((!source.paragraphs.get(index + 1).is_some_and(goes_on)).then_some(index));
         }
         let own = source.paragraphs.iter().enumerate().filter_map(|(index, section)| {
             let (errors, is_global) = (section.handles.clone()?, section.is_global);
@@ -366,12 +375,8 @@ impl<'a> Lowerer<'a> {
 
     /// The last paragraph of a section, or the paragraph itself.
     fn last_of(&self, index: usize) -> ParagraphId {
-        let paragraphs = &self.source.paragraphs;
-        let belongs =
-            |each: &&ast::Paragraph| !each.is_section && each.in_declaratives == paragraphs[index].in_declaratives;
-        let inside =
-            if paragraphs[index].is_section { paragraphs[index + 1..].iter().take_while(belongs).count() } else { 0 };
-        self.first_paragraph + index + inside
+        let end = || self.section_ends[self.section_ends.partition_point(|&end| end < index)];
+        self.first_paragraph + if self.source.paragraphs[index].is_section { end() } else { index }
     }
 
     /// A paragraph or section, as numbers of paragraphs. One in the present section comes before others of its name.

@@ -39,9 +39,7 @@ pub struct FieldRow {
 impl FieldRow {
     pub fn new(tree: &FieldTree, id: ItemId, offset: usize) -> Self {
         let item = &tree[id];
-        let mut occurs: Vec<_> =
-            tree.lineage(id).filter_map(|table| Some(tree[table].entry.occurs.as_ref()?.max)).collect();
-        occurs.reverse();
+        let occurs = tree.tables(id).into_iter().map(|table| tree[table].occurrences()).collect();
         let redefines = tree.lineage(id).find_map(|each| tree[each].entry.redefines.clone());
         Self {
             name: item.name().into(),

@@ -2,8 +2,13 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::Tokens;
 use crate::syntax::Span;
+
+/// A list that is seldom long, and so seldom allocated.
+pub type Few<T> = SmallVec<[T; 4]>;
 
 /// A name with its qualifiers, innermost first.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -33,7 +38,7 @@ pub struct Slice<E> {
     pub length: Option<E>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Literal {
     /// As written, with its sign and decimal point.
     Number(String),
@@ -176,17 +181,24 @@ impl<T> Logic<T> {
     }
 
     /// The simple conditions, from the left.
-    pub fn simples(&self) -> Vec<&T> {
+    pub fn simples(&self) -> Few<&T> {
+        let mut simples = Few::new();
+        self.visit(true, &mut |simple, _| simples.push(simple));
+        simples
+    }
+
+    /// Shows each simple condition, with the value that it leads towards when it holds. `holds` is that of the whole.
+    pub fn visit<'a>(&'a self, holds: bool, visit: &mut impl FnMut(&'a T, bool)) {
         match self {
-            Self::Simple(simple) => vec![simple],
-            Self::Not(inner) => inner.simples(),
-            Self::And(parts) | Self::Or(parts) => parts.iter().flat_map(Self::simples).collect(),
+            Self::Simple(simple) => visit(simple, holds),
+            Self::Not(inner) => inner.visit(!holds, visit),
+            Self::And(parts) | Self::Or(parts) => parts.iter().for_each(|part| part.visit(holds, visit)),
         }
     }
 
-    pub fn simples_mut(&mut self) -> Vec<&mut T> {
+    pub fn simples_mut(&mut self) -> Few<&mut T> {
         match self {
-            Self::Simple(simple) => vec![simple],
+            Self::Simple(simple) => smallvec::smallvec![simple],
             Self::Not(inner) => inner.simples_mut(),
             Self::And(parts) | Self::Or(parts) => parts.iter_mut().flat_map(Self::simples_mut).collect(),
         }

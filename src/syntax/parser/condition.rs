@@ -1,22 +1,25 @@
 //! Conditions, with abbreviations written out.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::expression::{expression, identifier};
-use super::input::{In, Parsed, appended, keyword};
+use super::input::{In, Parsed, keyword};
 use crate::syntax::ast::{Condition, Expr, Literal, Logic, Relation, Test};
+
+pub type Tests = Logic<Arc<Test>>;
 
 /// The subject and relation that an abbreviated condition leaves out.
 #[derive(Clone, Default)]
 pub struct Implied {
-    subject: Option<Expr>,
+    subject: Option<Rc<Expr>>,
     relation: Option<Relation>,
 }
 
 impl Implied {
     /// For a WHEN that starts with a relation, or is only a value.
     pub fn from_subject(subject: &Expr) -> Self {
-        Self { subject: Some(subject.clone()), relation: Some(Relation::Equal) }
+        Self { subject: Some(subject.clone().into()), relation: Some(Relation::Equal) }
     }
 }
 
@@ -25,34 +28,34 @@ pub fn condition(input: In) -> Parsed<Condition> {
     Ok((rest, Condition { logic, tokens: input.at..rest.at }))
 }
 
-pub fn disjunction<'a>(input: In<'a>, implied: &mut Implied) -> Parsed<'a, Logic<Arc<Test>>> {
-    let conjunction = |input, implied: &mut Implied| {
-        joined(input, implied, "AND", negation).map(|(rest, parts)| (rest, Logic::all(parts)))
-    };
-    joined(input, implied, "OR", conjunction).map(|(rest, parts)| (rest, Logic::any(parts)))
+pub fn disjunction<'a>(input: In<'a>, implied: &mut Implied) -> Parsed<'a, Tests> {
+    joined(input, implied, "OR", Logic::Or, |input, implied| joined(input, implied, "AND", Logic::And, negation))
 }
 
 fn joined<'a>(
-    mut input: In<'a>,
+    input: In<'a>,
     implied: &mut Implied,
     joint: &str,
-    part: impl Fn(In<'a>, &mut Implied) -> Parsed<'a, Logic<Arc<Test>>>,
-) -> Parsed<'a, Vec<Logic<Arc<Test>>>> {
-    let mut parts = Vec::new();
-    loop {
-        let (rest, next) = part(input, implied)?;
-        parts = appended(parts, next);
-        match rest.after(joint) {
-            Some(after_joint) => input = after_joint,
-            None => return Ok((rest, parts)),
-        }
+    join: fn(Vec<Tests>) -> Tests,
+    part: impl Fn(In<'a>, &mut Implied) -> Parsed<'a, Tests>,
+) -> Parsed<'a, Tests> {
+    let (mut input, first) = part(input, implied)?;
+    if input.text() != joint {
+        return Ok((input, first));
     }
+    let mut parts = vec![first];
+    while input.text() == joint {
+        let (rest, next) = part(input.skip(1), implied)?;
+        parts.push(next);
+        input = rest;
+    }
+    Ok((input, join(parts)))
 }
 
-fn negation<'a>(input: In<'a>, implied: &mut Implied) -> Parsed<'a, Logic<Arc<Test>>> {
+fn negation<'a>(input: In<'a>, implied: &mut Implied) -> Parsed<'a, Tests> {
     // NOT before a relation belongs to that relation.
     if let Some(subject) = implied.subject.clone()
-        && let Ok(tested) = predicate(input, subject, implied)
+        && let Ok(tested) = predicate(input, &subject, implied)
     {
         return Ok(tested);
     }
@@ -69,15 +72,16 @@ fn negation<'a>(input: In<'a>, implied: &mut Implied) -> Parsed<'a, Logic<Arc<Te
         return group(input, implied);
     }
     let (rest, value) = expression(input)?;
-    predicate(rest, value.clone(), implied).or_else(|error| match implied {
+    let value = Rc::new(value);
+    predicate(rest, &value, implied).or_else(|error| match implied {
         Implied { subject: Some(subject), relation: Some(relation) } => {
-            Ok((rest, Logic::from(Test::Compare(subject.clone(), *relation, value))))
+            Ok((rest, Logic::from(Test::Compare(Expr::clone(subject), *relation, Rc::unwrap_or_clone(value)))))
         }
         _ => Err(error),
     })
 }
 
-fn group<'a>(input: In<'a>, implied: &mut Implied) -> Parsed<'a, Logic<Arc<Test>>> {
+fn group<'a>(input: In<'a>, implied: &mut Implied) -> Parsed<'a, Tests> {
     let (rest, inner) = input.skip(1).nested(|input| disjunction(input, implied))?;
     keyword(")")(rest).map(|(rest, ())| (rest, inner))
 }
@@ -111,14 +115,14 @@ fn is_class(input: In) -> bool {
 }
 
 /// What follows the subject: a relation with its object, a class or a sign.
-fn predicate<'a>(input: In<'a>, subject: Expr, implied: &mut Implied) -> Parsed<'a, Logic<Arc<Test>>> {
+fn predicate<'a>(input: In<'a>, subject: &Rc<Expr>, implied: &mut Implied) -> Parsed<'a, Tests> {
     if let Ok((rest, relation)) = relation(input) {
         *implied = Implied { subject: Some(subject.clone()), relation: Some(relation) };
         if rest.text() == "(" && encloses_condition(rest) {
             return group(rest, implied);
         }
         let (rest, object) = expression(rest)?;
-        return Ok((rest, Logic::from(Test::Compare(subject, relation, object))));
+        return Ok((rest, Logic::from(Test::Compare(Expr::clone(subject), relation, object))));
     }
     let (word, negated) = input.optional("IS").flag("NOT");
     // In `A = 1 OR ZERO`, ZERO is an object and not a sign.
@@ -129,27 +133,31 @@ fn predicate<'a>(input: In<'a>, subject: Expr, implied: &mut Implied) -> Parsed<
         "NEGATIVE" => Relation::Less,
         "ZERO" | "ZEROS" | "ZEROES" if !is_abbreviated => Relation::Equal,
         class if is_class(word) => {
-            return Ok((word.skip(1), Logic::from(Test::Class(subject, class.to_owned())).negated_if(negated)));
+            return Ok((
+                word.skip(1),
+                Logic::from(Test::Class(Expr::clone(subject), class.to_owned())).negated_if(negated),
+            ));
         }
         _ => return word.expected("a comparison"),
     };
     let sign = if negated { sign.negated() } else { sign };
-    Ok((word.skip(1), Logic::from(Test::Compare(subject, sign, Expr::Literal(Literal::Zero)))))
+    Ok((word.skip(1), Logic::from(Test::Compare(Expr::clone(subject), sign, Expr::Literal(Literal::Zero)))))
 }
 
 pub fn relation(input: In) -> Parsed<Relation> {
-    const SPELLINGS: [(&str, Relation); 8] = [
-        ("=|EQUAL|EQUALS [TO]", Relation::Equal),
-        (">|GREATER [THAN] OR =|EQUAL [TO]", Relation::GreaterOrEqual),
-        ("<|LESS [THAN] OR =|EQUAL [TO]", Relation::LessOrEqual),
-        (">|GREATER [THAN]", Relation::Greater),
-        ("<|LESS [THAN]", Relation::Less),
-        (">=", Relation::GreaterOrEqual),
-        ("<=", Relation::LessOrEqual),
-        ("<>", Relation::NotEqual),
-    ];
     let (word, negated) = input.optional("IS").flag("NOT");
-    let found = SPELLINGS.iter().find_map(|&(pattern, relation)| Some((word.after(pattern)?, relation)));
-    let Some((rest, relation)) = found else { return word.expected("a comparison") };
+    let ordering = |strict, loose| match word.skip(1).optional("THAN").flag("OR =|EQUAL [TO]") {
+        (rest, true) => (rest, loose),
+        (rest, false) => (rest, strict),
+    };
+    let (rest, relation) = match word.text() {
+        "=" | "EQUAL" | "EQUALS" => (word.skip(1).optional("TO"), Relation::Equal),
+        ">" | "GREATER" => ordering(Relation::Greater, Relation::GreaterOrEqual),
+        "<" | "LESS" => ordering(Relation::Less, Relation::LessOrEqual),
+        ">=" => (word.skip(1), Relation::GreaterOrEqual),
+        "<=" => (word.skip(1), Relation::LessOrEqual),
+        "<>" => (word.skip(1), Relation::NotEqual),
+        _ => return word.expected("a comparison"),
+    };
     Ok((rest, if negated { relation.negated() } else { relation }))
 }

@@ -1,20 +1,21 @@
 //! Statements that choose what runs next.
 
-use std::sync::Arc;
-
 use nom::Parser;
 use nom::branch::alt;
 use nom::combinator::opt;
 use nom::multi::separated_list1;
 use nom::sequence::{preceded, terminated};
 
-use super::condition::{Implied, condition, disjunction};
+use super::condition::{Implied, Tests, condition, disjunction};
 use super::expression::{expression, identifier, literal, name, operand, procedure_name};
 use super::input::{In, Parsed, choice, external_name, keyword, many0, many1};
 use super::statement::block;
 use crate::syntax::ast::{
     Argument, Condition, Expr, Logic, Loop, PerformBody, Procedures, Relation, Repeat, Statement, Test, Verb,
 };
+
+/// Of a GO TO. IBM's compiler takes 255.
+const MAX_TARGETS: usize = 1000;
 
 /// The verb, and the index of the token after its head.
 type Compound<'a> = Parsed<'a, (Verb, usize)>;
@@ -40,7 +41,7 @@ fn if_statement(input: In) -> Compound {
 
 enum Subject {
     Truth(bool),
-    Condition(Logic<Arc<Test>>),
+    Condition(Tests),
     Value(Expr),
 }
 
@@ -70,7 +71,7 @@ fn evaluate(input: In) -> Compound {
 }
 
 /// The objects of one WHEN, as a condition.
-fn objects<'a>(mut input: In<'a>, subjects: &[Subject]) -> Parsed<'a, Logic<Arc<Test>>> {
+fn objects<'a>(mut input: In<'a>, subjects: &[Subject]) -> Parsed<'a, Tests> {
     let mut parts = Vec::new();
     for (index, subject) in subjects.iter().enumerate() {
         if index > 0 {
@@ -94,7 +95,7 @@ fn objects<'a>(mut input: In<'a>, subjects: &[Subject]) -> Parsed<'a, Logic<Arc<
     Ok((input, Logic::all(parts)))
 }
 
-fn value_object<'a>(input: In<'a>, subject: &Expr) -> Parsed<'a, Logic<Arc<Test>>> {
+fn value_object<'a>(input: In<'a>, subject: &Expr) -> Parsed<'a, Tests> {
     let (after_not, negated) = input.flag("NOT");
     let Ok((rest, (low, (), high))) = (expression, keyword("THRU|THROUGH"), expression).parse(after_not) else {
         return disjunction(input, &mut Implied::from_subject(subject));
@@ -173,9 +174,14 @@ pub fn jump(input: In) -> Parsed<Verb> {
     let rest = input.skip(1);
     let simple = |pattern: &'static str, verb| keyword(pattern)(rest).map(|(rest, ())| (rest, verb));
     match input.text() {
-        "GO" => (keyword("[TO]"), many0(procedure_name), opt(preceded(keyword("DEPENDING [ON]"), identifier)))
-            .map(|(_, targets, depending_on)| Verb::GoTo { targets, depending_on })
-            .parse(rest),
+        "GO" => {
+            let depending_on = opt(preceded(keyword("DEPENDING [ON]"), identifier));
+            let (rest, (targets, depending_on)) = (many0(procedure_name), depending_on).parse(rest.optional("TO"))?;
+            if targets.len() > MAX_TARGETS {
+                return rest.expected("at most 1000 targets");
+            }
+            Ok((rest, Verb::GoTo { targets, depending_on }))
+        }
         "ALTER" => {
             many1((procedure_name, preceded(keyword("TO [PROCEED] [TO]"), procedure_name))).map(Verb::Alter).parse(rest)
         }

@@ -1,7 +1,6 @@
 //! Names, literals, identifiers and arithmetic expressions.
 
 use nom::Parser;
-use nom::branch::alt;
 use nom::combinator::opt;
 use nom::sequence::{delimited, preceded};
 
@@ -10,7 +9,7 @@ use crate::syntax::Kind;
 use crate::syntax::ast::{Expr, Identifier, Literal, Name, Operator, Slice};
 
 /// Keeps a long sum from overflowing the stack of those who walk the tree.
-const MAX_TERMS: usize = 1000;
+pub const MAX_TERMS: usize = 1000;
 
 pub fn name(input: In) -> Parsed<Name> {
     qualified(input, word)
@@ -29,7 +28,11 @@ pub fn procedure_word(input: In) -> Parsed<String> {
 }
 
 fn qualified<'a>(input: In<'a>, part: fn(In) -> Parsed<String>) -> Parsed<'a, Name> {
-    let (rest, (word, qualifiers)) = (part, many0(preceded(keyword("OF|IN"), part))).parse(input)?;
+    let (mut rest, word) = part(input)?;
+    let mut qualifiers = Vec::new();
+    if matches!(rest.text(), "OF" | "IN") {
+        (rest, qualifiers) = many0(preceded(keyword("OF|IN"), part)).parse(rest)?;
+    }
     Ok((rest, Name { word, qualifiers, span: input.span() }))
 }
 
@@ -123,7 +126,10 @@ pub fn operand(input: In) -> Parsed<Expr> {
         }
         "LENGTH" => preceded(keyword("LENGTH [OF]"), identifier).map(Expr::LengthOf).parse(input),
         "ADDRESS" => preceded(keyword("ADDRESS [OF]"), identifier).map(Expr::AddressOf).parse(input),
-        _ => alt((identifier.map(Expr::Identifier), literal.map(Expr::Literal))).parse(input),
+        _ if input.peek().is_some_and(|token| token.kind == Kind::Word) => {
+            identifier(input).map(|(rest, identifier)| (rest, Expr::Identifier(identifier)))
+        }
+        _ => literal(input).map(|(rest, literal)| (rest, Expr::Literal(literal))),
     }
 }
 

@@ -52,11 +52,13 @@ impl<'a> In<'a> {
         &self.context.tokens[self.at..self.end]
     }
 
+    #[inline]
     pub fn peek(self) -> Option<&'a Token> {
-        self.rest().first()
+        self.context.tokens.get(self.at).filter(|_| self.at < self.end)
     }
 
     /// The text of the next token; empty at the end.
+    #[inline]
     pub fn text(self) -> &'a str {
         self.peek().map_or("", |token| &token.text)
     }
@@ -87,17 +89,23 @@ impl<'a> In<'a> {
 
     /// Takes words that are written like the standard's syntax: `[ON] SIZE ERROR`, `THRU|THROUGH`.
     pub fn after(mut self, pattern: &str) -> Option<Self> {
-        for part in pattern.as_bytes().split(|&byte| byte == b' ') {
-            let (choices, optional) = match part {
-                [b'[', choices @ .., b']'] => (choices, true),
-                _ => (part, false),
-            };
-            let text = self.text().as_bytes();
-            if choices.split(|&byte| byte == b'|').any(|choice| choice == text) {
+        // Most of parsing is this loop, so it looks at each byte once.
+        let pattern = pattern.as_bytes();
+        let (mut text, mut start, mut is_found) = (self.text().as_bytes(), 0, false);
+        for end in 0..=pattern.len() {
+            let byte = pattern.get(end).copied().unwrap_or(b' ');
+            if !matches!(byte, b' ' | b'[' | b'|' | b']') {
+                continue;
+            }
+            is_found |= start < end && pattern[start..end] == *text;
+            if byte == b' ' && std::mem::take(&mut is_found) {
                 self = self.skip(1);
-            } else if !optional {
+                text = self.text().as_bytes();
+            } else if byte == b' ' && start < end {
+                // After a closing bracket, no choice ends here.
                 return None;
             }
+            start = end + 1;
         }
         Some(self)
     }

@@ -5,7 +5,7 @@ use nom::branch::alt;
 use nom::combinator::opt;
 use nom::sequence::preceded;
 
-use super::expression::{combine, expression, identifier, operand};
+use super::expression::{MAX_TERMS, combine, expression, identifier, operand};
 use super::input::{In, Parsed, appended, choice, external_name, keyword, many0, many1, word};
 use super::{control, files, text};
 use crate::syntax::Kind;
@@ -48,7 +48,7 @@ fn statement(input: In) -> (In, Statement) {
 fn ends_statement(input: In) -> bool {
     let is_terminator =
         input.text().starts_with("END-") && input.peek().is_some_and(|token| token.kind == Kind::Reserved);
-    input.peek().is_none() || is_terminator || is_verb(input.text()) || input.sees(".|ELSE|WHEN")
+    input.peek().is_none() || is_terminator || is_verb(input.text()) || matches!(input.text(), "." | "ELSE" | "WHEN")
 }
 
 type VerbParser = fn(In) -> Parsed<Verb>;
@@ -93,7 +93,7 @@ fn understood(input: In) -> Parsed<Statement> {
 fn complete<'a>(start: In<'a>, mut input: In<'a>, verb: Verb, exceptions: &[Exception]) -> Parsed<'a, Statement> {
     let head = start.at..input.at;
     let mut phrases: Vec<Phrases> = Vec::new();
-    loop {
+    while !exceptions.is_empty() {
         let (words, negated) = input.flag("NOT");
         let taken = |kind| {
             phrases.iter().any(|have| have.kind == kind && if negated { &have.not_on } else { &have.on }.is_some())
@@ -175,8 +175,11 @@ fn add_or_subtract<'a>(input: In<'a>, operator: Operator, joint: &'static str) -
     if input.sees("CORR|CORRESPONDING") {
         return corresponding(input, Some(operator), joint);
     }
-    let (input, (first, more)) = (operand, nom::multi::many_m_n(0, 1000, operand)).parse(input)?;
-    let value = more.into_iter().fold(first, |sum, next| combine(sum, Operator::Add, next));
+    let (mut input, mut value) = operand(input)?;
+    for _ in 0..MAX_TERMS {
+        let Ok((rest, next)) = operand(input) else { break };
+        (input, value) = (rest, combine(value, Operator::Add, next));
+    }
     if let Some(rest) = input.after("GIVING") {
         let (rest, targets) = many1(receiver).parse(rest)?;
         return Ok((rest, Verb::Arithmetic { value, operator: None, targets, remainder: None }));
