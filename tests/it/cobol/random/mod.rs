@@ -7,6 +7,7 @@ use cobol_verify::data::{Item, ItemId, printable};
 use cobol_verify::model::Hazard;
 use cobol_verify::program::{LoadOptions, Program};
 use cobol_verify::runner::cobol::{BuildOptions, CobolBuild};
+use cobol_verify::runner::versions::Gnucobol;
 use cobol_verify::scenario::{Channel, End, Executor, Outcome, Scenario};
 use rand::SeedableRng;
 use rand_pcg::Pcg64;
@@ -30,6 +31,8 @@ const CALLS: usize = 4;
 /// These meet a defect that the grammar does not avoid: a literal that cannot fit, or a START inside a START. 8685
 /// writes a relative record of NULs, which the model takes as an empty slot.
 const KNOWN_TO_DIFFER: &[u64] = &[5206, 5675, 5937, 8152, 8685, 9156];
+/// Of `some_programs`, those that read a signed zero which has no sign yet. Only GnuCOBOL 3.1 then gives it one.
+const KNOWN_TO_DIFFER_ON_3_2: &[u64] = &[0];
 const MARK: &str = "~~";
 const CALLER: &str = "       >>SOURCE FREE
 IDENTIFICATION DIVISION. PROGRAM-ID. MAIN. ENVIRONMENT DIVISION. INPUT-OUTPUT SECTION. FILE-CONTROL. SELECT SETS ASSIGN TO SETS.
@@ -178,7 +181,8 @@ fn check(seeds: &[u64]) {
         }
     }
     println!("{} programs, {} differ, {ended} ran to their end, {states} states agree", seeds.len(), differing.len());
-    assert_eq!(differing, Vec::from_iter(seeds.iter().copied().filter(|seed| KNOWN_TO_DIFFER.contains(seed))));
+    let known = if Gnucobol::installed().is_3_1 { KNOWN_TO_DIFFER } else { KNOWN_TO_DIFFER_ON_3_2 };
+    assert_eq!(differing, Vec::from_iter(seeds.iter().copied().filter(|seed| known.contains(seed))));
     assert!(ended * 2 >= seeds.len());
 }
 
