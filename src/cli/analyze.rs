@@ -16,6 +16,7 @@ pub struct Args {
     /// Also list the paths to each decision outcome; the JSON always has them
     #[arg(long)]
     paths: bool,
+    /// Print the result as JSON
     #[arg(long)]
     json: bool,
 }

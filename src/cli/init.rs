@@ -1,6 +1,6 @@
 //! `init`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -13,6 +13,10 @@ use crate::report::{Status, count};
 use crate::suite::{self, Drafted};
 
 #[derive(clap::Args)]
+#[command(
+    mut_arg("cobol_src", |arg| arg.value_name("PATH").help("The main program, or a folder of programs")),
+    mut_arg("config", |arg| arg.help("The file to write [default: cobol-verify.toml, or a manifest for a folder]"))
+)]
 pub struct Args {
     /// The translation: a source file or folder, a Maven or Gradle project, or a jar
     #[arg(long, value_name = "PATH")]
@@ -43,12 +47,17 @@ pub fn run(Args { java_src, source }: Args) -> Result<ExitCode> {
     }
     pipeline::write_config(&given, &path)?;
     print(format_args!("Wrote {}.\n", path.display()));
-    let Some(finding) = pipeline::try_one(&Config::load(&path)?)? else {
-        print("The Java and the COBOL agree on a first scenario.\nNext: cobol-verify run\n");
+    let (added, finding) = pipeline::try_config(&path)?;
+    added.iter().for_each(|setting| print(format_args!("Set {setting}, as a trial run showed.\n")));
+    let named =
+        (path != Path::new(FILE_NAME)).then(|| format!(" --config {}", pipeline::shell_word(&path.to_string_lossy())));
+    let next = format!("cobol-verify run{}", named.unwrap_or_default());
+    let Some(finding) = finding else {
+        print(format_args!("The Java and the COBOL agree on a first scenario.\nNext: {next}\n"));
         return Ok(ExitCode::SUCCESS);
     };
     print(format_args!(
-        "They differ on a first scenario:\n\n   {finding}\nNext: check the guesses, then use `cobol-verify run`\n"
+        "They differ on a first scenario:\n\n   {finding}\nNext: check the guesses, then use `{next}`\n"
     ));
     Ok(Status::Mismatch.exit_code().into())
 }

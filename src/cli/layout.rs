@@ -20,6 +20,7 @@ pub struct Args {
     /// The encoding of the copybook, such as shift_jis or cp037
     #[arg(long, value_name = "NAME", default_value = "utf-8")]
     encoding: Encoding,
+    /// Print the result as JSON
     #[arg(long)]
     json: bool,
 }

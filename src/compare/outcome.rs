@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::excuse::{excused, unset_in};
 use super::record::{Change, Row, changes, padded};
 use super::{Rules, align};
-use crate::data::{Field, ItemId, Layout, Misfit, RecordFormat, hex, trim_spaces};
+use crate::data::{Field, ItemId, Layout, Misfit, RecordFormat, count, hex, trim_spaces};
 use crate::scenario::{Channel, End, Outcome};
 
 /// A program that writes without end must not fill the memory with differences.
@@ -101,7 +101,7 @@ impl Value {
     }
 
     pub(super) fn length(bytes: &[u8]) -> Self {
-        Self::new(format!("{} bytes", bytes.len()), bytes)
+        Self::new(count(bytes.len(), "byte"), bytes)
     }
 
     pub fn bytes(&self) -> Vec<u8> {
@@ -150,7 +150,9 @@ pub fn outcomes(expected: &Outcome, actual: &Outcome, outputs: &[OutputSpec], ow
             [None, None] => {}
             [expected, actual] => {
                 let show = |file: Option<&[u8]>| match file {
-                    Some(file) => Value::new(format!("a file of {} records", spec.format.split(file).len()), &[]),
+                    Some(file) => {
+                        Value::new(format!("a file of {}", count(spec.format.split(file).len(), "record")), &[])
+                    }
                     None => Value::new("no file", &[]),
                 };
                 output.add(Kind::MissingFile, (None, None), show(expected), show(actual));
@@ -240,7 +242,7 @@ impl Output<'_> {
             self.add(Kind::Length, last, show(expected_file), show(actual_file));
         } else if left == right && expected_file.len() != actual_file.len() && !rules.normalizes() {
             // Only what lies between the records differs.
-            let show = |file: &[u8]| Value::new(format!("a file of {} bytes", file.len()), &[]);
+            let show = |file: &[u8]| Value::new(format!("a file of {}", count(file.len(), "byte")), &[]);
             self.add(Kind::Length, last, show(expected_file), show(actual_file));
         }
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::decimal::Decimal;
 use super::edit::EditMask;
 use super::number::NumberFormat;
+use super::trim_spaces;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Format {
@@ -70,6 +71,30 @@ impl Format {
             _ => format!("'{}'", printable(bytes)),
         }
     }
+
+    /// The value of a record's field, without padding. Where it does not tell what the bytes are, they follow it.
+    pub fn show_exactly(&self, bytes: &[u8]) -> String {
+        let shown = self.show(if self.precision().is_some() { bytes } else { trim_spaces(bytes) });
+        let is_unusual = |number: &NumberFormat| {
+            !number.is_floating() && number.decode(bytes).is_some_and(|value| number.to_bytes(&value) != bytes)
+        };
+        match self {
+            Self::Number(number) if is_unusual(number) && number.is_zoned() => {
+                format!("{shown} ('{}')", printable(bytes))
+            }
+            Self::Number(number) if is_unusual(number) => format!("{shown} (X'{}')", hex(bytes)),
+            Self::National { .. }
+                if shown.contains(|it: char| it.is_control() || it == char::REPLACEMENT_CHARACTER) =>
+            {
+                format!("X'{}'", hex(bytes))
+            }
+            _ => shown,
+        }
+    }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 pub fn hex(bytes: &[u8]) -> String {
@@ -93,4 +118,21 @@ pub fn printable(bytes: &[u8]) -> String {
         text.push_str(&escape(chunk.invalid()));
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::number::NumberEncoding;
+
+    #[test]
+    fn bytes_that_are_not_the_preferred_form_of_their_value_are_shown() {
+        let zoned = NumberFormat::zoned(3, 1, true);
+        let shown = [b"12C", b"123", b"00}"].map(|bytes| Format::Number(zoned).show_exactly(bytes));
+        assert_eq!(shown, ["12.3", "12.3 ('123')", "-0.0 ('00}')"]);
+        let packed = Format::Number(NumberFormat { encoding: NumberEncoding::Packed, ..zoned });
+        assert_eq!([b"\x12\x3C", b"\x12\x3F"].map(|bytes| packed.show_exactly(bytes)), ["12.3", "12.3 (X'123F')"]);
+        assert_eq!(Format::National { justified: false }.show_exactly(b"\xFF\xFF"), "X'FFFF'");
+        assert_eq!(Format::TEXT.show_exactly(b"A\0 "), "'A\\x00'");
+    }
 }

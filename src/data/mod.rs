@@ -18,7 +18,7 @@ pub use convert::{Transfer, convert, fill, literal_bytes};
 pub use decimal::{Decimal, Rounding, power_of_ten};
 pub use edit::EditMask;
 pub use foreign::{Codec, Decoder, Misfit, Start, detect, fixed_length_of, json_members, styled};
-pub use format::{Format, hex, printable};
+pub use format::{Format, count, hex, printable};
 pub use framing::{Damage, Framing, MAX_RECORD_LENGTH};
 pub use layout::{Field, Layout};
 pub use number::{NumberEncoding, NumberFormat};

@@ -40,7 +40,7 @@ pub fn certain_type(plan: &Plan, program: &Program, command: &[String]) -> Resul
             let words = command.iter().map(String::as_str).chain(["--hina-type", found.category.names()[0]]);
             let next_step = match command {
                 [] => format!("choose a type, and set `hina.type = \"{}\"`", found.category.names()[0]),
-                _ => format!("choose a type, and run\n  {}", words.map(quoted).collect::<Vec<_>>().join(" ")),
+                _ => format!("choose a type, and run\n  {}", words.map(shell_word).collect::<Vec<_>>().join(" ")),
             };
             Err(blocked(cause, next_step).context(Clue::LowConfidence(found.into())))
         }
@@ -48,7 +48,7 @@ pub fn certain_type(plan: &Plan, program: &Program, command: &[String]) -> Resul
 }
 
 /// A word as a POSIX shell reads it back.
-fn quoted(word: &str) -> String {
+pub fn shell_word(word: &str) -> String {
     let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=,+@".contains(c));
     if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

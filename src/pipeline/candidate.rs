@@ -11,7 +11,7 @@ use super::findings::{Compared, Investigation};
 use super::job::{self, JavaJob};
 use super::reference::Run;
 use super::row_order;
-use crate::blocked::blocked;
+use crate::blocked::{Blocked, blocked};
 use crate::compare::{self, Comparison, Converting, Difference, FieldCount, Forms, OutputSpec};
 use crate::config::{Config, Mapping};
 use crate::data::Schema;
@@ -20,7 +20,8 @@ use crate::encoding::Encoding;
 use crate::program::{Dataset, Program};
 use crate::report::{Finding, HazardRow, OutDir, ScenarioResult};
 use crate::runner::cobol::CobolBuild;
-use crate::runner::jvm::{JavaBuild, JavaExecutor, LastRun};
+use crate::runner::jvm::{JavaBuild, JavaExecutor, LastRun, WHERE_THE_LOG_IS};
+use crate::runner::scratch::TempFolder;
 use crate::scenario::{Channel, End, Executor, IoFault, IoOperation, Outcome, Scenario};
 
 /// After so many scenarios in which the Java does not end, the rest are not run.
@@ -119,6 +120,18 @@ pub fn forms(config: &Config, program: &Program) -> Result<Forms> {
     Ok(if online.is_some() { forms.without_conversion() } else { forms })
 }
 
+/// Whether anything that the COBOL wrote is compared. Absent if it wrote nothing.
+pub fn compares_output<'a>(
+    program: &Program,
+    forms: &Forms,
+    outcomes: impl IntoIterator<Item = &'a Outcome>,
+) -> Option<bool> {
+    let written = outcomes.into_iter().flat_map(|outcome| &outcome.outputs).filter(|(channel, bytes)| {
+        !bytes.is_empty() && (**channel == Channel::Stdout || program.dataset(channel).is_some())
+    });
+    written.map(|(channel, _)| !forms.skips(channel)).max()
+}
+
 pub fn source(config: &Config) -> Result<&Path> {
     config.java.src.as_deref().ok_or_else(|| blocked("no Java is named", "name it with --java-src"))
 }
@@ -138,6 +151,16 @@ pub fn compile(config: &Config, program: &Program, forms: &Forms, logs: &Path) -
     }
     let files = forms.java_files(&program.file_specs());
     JavaBuild::with_database(source(config)?, &config.java, &files, forms.database(), logs)
+}
+
+/// For a command that has no `--out`. The logs are gone when it ends, so no message may name them.
+pub fn compile_without_logs(config: &Config, program: &Program, forms: &Forms) -> Result<JavaBuild> {
+    compile(config, program, forms, TempFolder::on_disk()?.path()).map_err(|mut error| {
+        if let Some(Blocked { next_step, .. }) = error.downcast_mut() {
+            next_step.truncate(next_step.find(WHERE_THE_LOG_IS).unwrap_or(next_step.len()));
+        }
+        error
+    })
 }
 
 pub fn run_one(executor: &mut Java, scenario: &Scenario) -> Result<Actual> {

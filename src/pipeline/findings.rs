@@ -15,7 +15,7 @@ use crate::program::Program;
 use crate::report::{Finding, Location, OutDir, StatementRow, saved};
 use crate::runner::cobol::CobolBuild;
 use crate::runner::jvm::JavaBuild;
-use crate::scenario::{Channel, End, IoFault, Outcome, Scenario};
+use crate::scenario::{Channel, End, IoFault, IoOperation, Outcome, Scenario};
 
 /// How often a diagnosis may run the Java: in a warm JVM, and where each run is slow.
 const QUICK_RUNS: usize = 300;
@@ -23,6 +23,8 @@ const SLOW_RUNS: usize = 20;
 /// Each takes a fresh JVM.
 const MAX_FINDINGS: usize = 20;
 const CHANGES_INPUT: &str = "Open it for reading only. To allow this, set `skip = true` for the file.";
+const UNDER_FAULT: &str = "Only whether the run fails is compared under an injected I/O fault.";
+const LOST_WRITE_ERROR: &str = "The Java goes on after a failed write. `PrintWriter` and `PrintStream` hide the error unless you call `checkError()`.";
 const NEVER_SET: &str = "No statement sets this field on this input: it has its VALUE, or whatever the storage held.";
 
 /// A scenario that was compared.
@@ -75,13 +77,15 @@ impl Investigation<'_> {
                 self.confirm_shrunk(plain[cause.found_in], &cause, &plain)?;
                 self.findings[known..].iter_mut().for_each(|finding| finding.needs.clone_from(&needs));
             }
-            let hint = "Only whether the run fails is compared under an injected I/O fault.";
             for fails in [false, true] {
                 let differs = |each: &&&Compared| !each.differences.is_empty() && each.actual.outcome.fails() == fails;
                 // Java that also fails without the fault has its finding already.
                 let is_new =
                     |each: &&&Compared| plain.iter().all(|other| other.symptoms() != each.symptoms() || !fails);
                 if let Some(first) = faulted.iter().filter(is_new).find(differs) {
+                    let is_write =
+                        first.case.scenario.fault.as_ref().is_some_and(|it| it.operation == IoOperation::Write);
+                    let hint = if is_write && !fails { LOST_WRITE_ERROR } else { UNDER_FAULT };
                     self.confirm(first, &first.as_cause(), &faulted, Some(hint.into()))?;
                 }
             }

@@ -8,12 +8,15 @@ use anyhow::Result;
 
 use super::candidate::{self, Java, Judge, run_one};
 use super::findings::unconnected_hint;
+use super::reference::MODEL_STEP_LIMIT;
 use super::replay::relative_to;
+use super::settings::Setting;
 use crate::blocked::blocked;
 use crate::compare::Kind;
 use crate::config::{Config, Effort};
 use crate::data::RecordFormat;
 use crate::design::{self, DesignOptions};
+use crate::model;
 use crate::program::Program;
 use crate::report::Finding;
 use crate::runner::cobol::{BuildOptions, CobolBuild};
@@ -156,12 +159,36 @@ fn guess_format(source: &str, file: &FileSpec) -> String {
     }
 }
 
-/// Runs one scenario on both programs, and gives its first difference.
-pub fn try_one(config: &Config) -> Result<Option<Finding>> {
+/// Tries the file that [`write_config`] wrote, and adds each setting that removes differences.
+/// Gives the added lines, and the first difference that is left.
+pub fn try_config(path: &Path) -> Result<(Vec<String>, Option<Finding>)> {
+    let (mut text, mut added) = (fs::read_to_string(path)?, Vec::new());
+    let mut trial = try_one(&Config::load(path)?)?;
+    while let Some((section, line)) = trial.setting.as_ref().map(Setting::in_toml) {
+        let header = text.lines().find(|it| it.trim_start_matches("# ") == section).unwrap_or(&section);
+        let changed = text.replacen(&format!("\n{header}\n"), &format!("\n{section}\n{line}  # from a trial run\n"), 1);
+        let again = Config::parse(&changed, path).and_then(|config| try_one(&config));
+        let Some(better) = again.ok().filter(|again| again.differences < trial.differences) else { break };
+        fs::write(path, &changed)?;
+        added.push(format!("`{line}` under {section}"));
+        (text, trial) = (changed, better);
+    }
+    Ok((added, trial.first))
+}
+
+struct Trial {
+    differences: usize,
+    first: Option<Finding>,
+    /// One that would remove some of the differences.
+    setting: Option<Setting>,
+}
+
+/// Runs one scenario on both programs.
+fn try_one(config: &Config) -> Result<Trial> {
     let (program, logs) = (super::load(config)?, TempFolder::on_disk()?);
     super::check_runnable(&program)?;
     let forms = candidate::forms(config, &program)?;
-    let java = candidate::compile(config, &program, &forms, logs.path())?;
+    let java = candidate::compile_without_logs(config, &program, &forms)?;
     let options = BuildOptions { encoding: super::read_options(config)?.encoding, ..BuildOptions::default() };
     let cobol = CobolBuild::compile(&program, &options, logs.path())?;
     let mut cases = design::design(
@@ -170,7 +197,13 @@ pub fn try_one(config: &Config) -> Result<Option<Finding>> {
         &DesignOptions { effort: Effort::Quick, ..DesignOptions::default() },
     )?
     .cases;
-    cases.sort_by_key(|case| (case.scenario.inputs.values().any(Vec::is_empty), case.tier));
+    // Settings show where text outside ASCII is displayed, and where files are written.
+    cases.sort_by_cached_key(|case| {
+        let outputs = model::run(&program, &case.scenario, None, MODEL_STEP_LIMIT, &mut ()).outcome.outputs;
+        let is_ascii = outputs.get(&Channel::Stdout).is_none_or(|text| text.is_ascii());
+        let empty_outputs = outputs.values().filter(|bytes| bytes.is_empty()).count();
+        (case.scenario.inputs.values().any(Vec::is_empty), case.tier, is_ascii, empty_outputs)
+    });
     let (judge, mut cold) = (Judge::new(&program, &forms), Java::new(&program, &forms, None, java.cold()?)?);
     for case in cases.iter().filter(|case| case.scenario.fault.is_none()) {
         let expected = cobol.executor(&program)?.execute(&case.scenario)?;
@@ -181,8 +214,11 @@ pub fn try_one(config: &Config) -> Result<Option<Finding>> {
             let unread = actual.details.unread_inputs.first().map(|file| unconnected_hint(file, "read"));
             let hint =
                 unread.or(unwritten.and_then(|it| Some(unconnected_hint(&it.channel.as_ref()?.to_string(), "wrote"))));
+            let setting = comparison.differences.iter().find_map(|it| Setting::likely_for(config, &program, it));
+            let (differences, hint) = (comparison.differences.len(), hint.or(setting.as_ref().map(Setting::to_string)));
             let first = comparison.differences.into_iter().next();
-            return Ok(first.map(|difference| Finding { hint, ..Finding::new(&program, case, difference) }));
+            let first = first.map(|difference| Finding { hint, ..Finding::new(&program, case, difference) });
+            return Ok(Trial { differences, first, setting });
         }
     }
     Err(blocked("no scenario could be tried", "use `run`, whose report says why"))

@@ -16,6 +16,7 @@ mod replay;
 mod retry;
 mod reuse;
 mod row_order;
+mod settings;
 mod unraised;
 
 use std::path::PathBuf;
@@ -24,10 +25,10 @@ use std::thread;
 use anyhow::{Result, anyhow};
 use tracing::info;
 
-pub use self::advice::classify;
+pub use self::advice::{classify, shell_word};
 use self::candidate::{Candidate, Verdicts};
 pub use self::export::export;
-pub use self::init::{ConfigWriter, java_guesses, try_one, write_config};
+pub use self::init::{ConfigWriter, java_guesses, try_config, write_config};
 pub use self::job::analyze_job;
 use self::reference::Expected;
 pub use self::replay::{Replay, Selection, replay};
@@ -49,7 +50,6 @@ use crate::report::{
 use crate::runner::cobol::{BuildOptions, CobolBuild};
 use crate::runner::jvm::{JavaBuild, JavaExecutor};
 use crate::runner::tools::Tool;
-use crate::scenario::Channel;
 use crate::syntax::ReadOptions;
 
 /// Everything that one run needs. Without Java, the suite is only generated.
@@ -225,9 +225,8 @@ fn stages(plan: &mut Plan, command: &[String], out: &OutDir, on_progress: OnProg
     report.notes = [forms.notes.clone(), std::mem::take(&mut expected.notes)].concat();
     report.notes.extend(program.job.iter().flat_map(|job| job.notes.clone()));
     report.notes.extend(program.cics.iter().flat_map(|cics| cics.notes.clone()));
-    // What is not compared must not count as something that was.
-    expected.runs.iter_mut().for_each(|run| run.outcome.outputs.retain(|channel, _| !forms.skips(channel)));
-    conclude(&mut report, config, &program, &mut suite, &expected, verdicts, lines, hina)?;
+    conclude(&mut report, config, &program, &forms, &mut suite, &expected, verdicts, lines, hina)?;
+    settings::explain(&mut report.findings, config, &program);
     let other = if program.platform == Platform::Zos { Platform::Gnucobol } else { Platform::Zos };
     platform::explain(&mut report, config, [&program, &load_for(config, other, is_generating)?], &suite.cases);
     report.java_coverage =
@@ -335,6 +334,7 @@ fn conclude(
     report: &mut Report,
     config: &Config,
     program: &Program,
+    forms: &Forms,
     suite: &mut Suite,
     expected: &Expected,
     verdicts: Option<Verdicts>,
@@ -360,14 +360,10 @@ fn conclude(
     let counts = |index: usize| is_compared(index) || has_io_fault(index) && expected.runs[index].excluded.is_none();
     let seen: Vec<_> =
         expected.runs.iter().enumerate().map(|(index, run)| counts(index).then_some(&run.coverage)).collect();
-    let says_something = |run: &reference::Run| {
-        run.outcome.outputs.iter().any(|(channel, bytes)| {
-            !bytes.is_empty() && (*channel == Channel::Stdout || program.dataset(channel).is_some())
-        })
-    };
     let in_full = (0..seen.len()).filter(|&index| is_compared(index) && !has_io_fault(index));
-    let in_full: Vec<_> = in_full.map(|index| &expected.runs[index]).collect();
-    let has_output = in_full.iter().any(|run| says_something(run) || run.outcome.end != in_full[0].outcome.end);
+    let in_full: Vec<_> = in_full.map(|index| &expected.runs[index].outcome).collect();
+    let ends_vary = in_full.iter().any(|outcome| outcome.end != in_full[0].end);
+    let has_output = candidate::compares_output(program, forms, in_full).unwrap_or(ends_vary);
     let measured = Measured::new(program, suite, &seen, lines.as_ref(), has_output)?;
     report
         .notes

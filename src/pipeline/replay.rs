@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::candidate::{self, Candidate, Java, Judge, run_one};
-use super::row_order;
+use super::{row_order, settings};
 use crate::blocked::blocked;
 use crate::compare::{Difference, Forms};
 use crate::config::{CobolConfig, Config, DatabaseUrl, JobConfig};
@@ -110,15 +110,17 @@ fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
 impl SavedSuite {
     pub fn open(selection: &Selection) -> Result<Self> {
         let path = selection.path.canonicalize().unwrap_or_default();
-        let root = path.ancestors().take(3).find(|folder| path.exists() && folder.join(FILE_NAME).is_file());
+        let is_root = |folder: &&Path| [FILE_NAME, "report.json"].iter().any(|name| folder.join(name).is_file());
+        let root = path.ancestors().take(3).find(|folder| path.exists() && is_root(folder));
         let root = root.ok_or_else(|| {
             let cause = format!("{} is no saved suite or scenario", selection.path.display());
             blocked(cause, "name the --out folder of `run` or `generate`, or a folder in its scenarios/")
         })?;
-        let (config, report) = (settings(root, selection)?, read_json::<Report>(&root.join("report.json"))?);
+        let report = read_json::<Report>(&root.join("report.json"))?;
         if report.error.is_some() {
             return Err(blocked(format!("the run in {} ended as {}", root.display(), report.status.name()), RUN_AGAIN));
         }
+        let config = settings(root, selection)?;
         let program = super::load(&config)?;
         let mut now = Report::default();
         now.describe_program(&program);
@@ -149,7 +151,7 @@ impl SavedSuite {
             return Err(blocked("the COBOL's result is not defined for this scenario", "name another one"));
         }
         let forms = candidate::forms(&config, &program)?;
-        let build = candidate::compile(&config, &program, &forms, TempFolder::on_disk()?.path())?;
+        let build = candidate::compile_without_logs(&config, &program, &forms)?;
         let is_whole = is_whole && !selection.only_findings;
         Ok(Self { config, program, forms, report, cases, expected, build, is_whole })
     }
@@ -238,9 +240,12 @@ pub fn replay(selection: &Selection) -> Result<Replay> {
             findings.push(cold.finding(&program, &judge, case, difference)?);
         }
     }
+    settings::explain(&mut findings, &config, &program);
+    let skips_all = candidate::compares_output(&program, &forms, &expected) == Some(false);
     let doubt = doubt
         .or((actual.len() < cases.len()).then_some("the run stopped, because the Java does not end"))
         .or((compared == 0).then_some("nothing could be compared"))
+        .or(skips_all.then_some("the configuration skips every output"))
         .or((is_whole && !report.gate.holds()).then_some("the suite does not pass the quality gate"));
     let status = match (differing.is_empty(), doubt) {
         (false, _) => Status::Mismatch,

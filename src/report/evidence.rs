@@ -65,9 +65,8 @@ impl Excerpt {
         let fields = |record: &[u8]| {
             let named = |field: &Field| {
                 let bytes = field.bytes(record);
-                let bytes = if field.format.precision().is_some() { bytes } else { trim_spaces(bytes) };
-                (!field.is_filler() || !bytes.is_empty())
-                    .then(|| (field.name.to_string(), clipped(field.format.show(bytes))))
+                (!field.is_filler() || !trim_spaces(bytes).is_empty())
+                    .then(|| (field.name.to_string(), clipped(field.format.show_exactly(bytes))))
             };
             match dataset.layout.fields_of(record) {
                 fields if fields.is_empty() => vec![(String::new(), clipped(printable(record)))],

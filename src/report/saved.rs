@@ -150,13 +150,7 @@ pub fn input_lines(program: &Program, scenario: &Scenario) -> Vec<String> {
                 .fields_of(record)
                 .into_iter()
                 .filter(|field| !field.is_filler() || !trim_spaces(field.bytes(record)).is_empty());
-            let shown = |field: &Field| {
-                field.format.show(if field.format.precision().is_some() {
-                    field.bytes(record)
-                } else {
-                    trim_spaces(field.bytes(record))
-                })
-            };
+            let shown = |field: &Field| field.format.show_exactly(field.bytes(record));
             lines.push(format!(
                 "{channel} {number}: {}",
                 fields.take(40).map(|field| format!("{}={}", field.name, shown(field))).collect::<Vec<_>>().join(" ")

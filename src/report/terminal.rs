@@ -8,15 +8,12 @@ use super::words::translate;
 use super::{Finding, JavaCoverage, Location, Report, ScenarioResult, StatementRow, Status, UnreachedRow};
 use crate::compare::Kind;
 use crate::config::Language;
+use crate::data::count;
 use crate::design::Status as GoalStatus;
 use crate::gate::{Check, Figures};
 
 const FINDINGS_SHOWN: usize = 3;
 const ROWS_SHOWN: usize = 10;
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
 
 impl Report {
     /// One of our sentences in the report's language.

@@ -88,7 +88,7 @@ pub fn translate(language: Language, text: &str) -> Cow<'_, str> {
 /// Takes out the values in quotes, whose words are the user's.
 fn without_values(mut text: &str) -> (String, Vec<&str>) {
     let (mut masked, mut values) = (String::new(), Vec::new());
-    let is_outside = |beside: Option<char>| beside.is_none_or(|it| " =(),;:.`".contains(it));
+    let is_outside = |beside: Option<char>| beside.is_none_or(|it| " =(),;:.`]".contains(it));
     for mark in STAND_INS {
         let quotes = || text.match_indices(['\'', '"']);
         let Some((start, quote)) = quotes().find(|&(at, _)| is_outside(text[..at].chars().next_back())) else { break };

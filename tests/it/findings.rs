@@ -135,6 +135,24 @@ fn java_that_takes_arguments_is_one_finding_until_init_connects_it() {
 }
 
 #[test]
+fn settings_for_lines_and_text_are_named_and_init_makes_them() {
+    let project = Project::new(&[("type == 'S'));", "type == 'S') + \"\\n\");"), ("UNKNOWN TYPE", "種別不明")]);
+    let cobol = fs::read_to_string(project.path("cobol/DEMO.cbl")).unwrap();
+    fs::write(project.path("cobol/DEMO.cbl"), cobol.replace("UNKNOWN TYPE", "種別不明")).unwrap();
+    let hints = Value::from_iter(project.findings().iter().map(|finding| finding["hint"].clone()));
+    assert!(has(&hints, r#"`format = \"lines\"` under [files.POSTINGS]"#), "{hints}");
+    assert!(has(&hints, r#"`encoding = \"UTF-8\"` under [java]"#), "{hints}");
+
+    let shown = project.verify(&format!("init {SOURCES} --config own.toml"), 0);
+    assert!(shown.contains("Next: cobol-verify run --config own.toml"), "{shown}");
+    project.verify("replay out --config own.toml", 0);
+
+    project.edit(&[("import static", "\u{feff}import static")]);
+    let shown = project.verify(&format!("init {SOURCES}"), 2);
+    assert!(shown.contains("byte order mark") && !shown.contains("javac.log"), "{shown}");
+}
+
+#[test]
 fn jacoco_shows_logic_that_the_cobol_does_not_have() {
     let project = Project::new(&[("posted++;", "posted += account.hashCode() == 31415926 ? 2 : 1;")]);
     let shown = project.verify(&format!("run {SOURCES} --out out --jacoco"), 0);

@@ -95,6 +95,18 @@ fn java_that_changes_a_file_which_the_cobol_only_reads_differs() {
 }
 
 #[test]
+fn return_codes_alone_pass_only_if_the_cobol_writes_nothing_else() {
+    let (read, script) = ("read f at end move 4 to return-code end-read", "grep -q . MASTER || exit 4");
+    run_script(&reader(read, "files.stdout.skip = true"), script).ends(0);
+    let project = reader(&format!("{read} display 'A'"), "");
+    run_script(&project, &format!("echo A; {script}")).ends(0);
+    let skipping = fs::read_to_string(project.path("cobol-verify.toml")).unwrap() + "files.stdout.skip = true";
+    let project = project.with("cobol-verify.toml", &skipping);
+    project.run(&["replay"]).ends(3).says("skips every output");
+    run_script(&project, script).ends(3).says("Some output was compared: no");
+}
+
+#[test]
 fn what_only_a_fault_shows_is_not_taken_for_compared() {
     let project = reader("close f\nif s = '90' display 'NOT CLOSED'.", "");
     run_script(&project, "").ends(3).says("Some output was compared: no").says("1 outcome (src/p.cbl:16)");

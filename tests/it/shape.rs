@@ -49,7 +49,7 @@ fn every_link_of_the_manual_leads_somewhere() {
             let (name, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target = if name.is_empty() { page.clone() } else { page.with_file_name(name) };
             let is_meant = |line: &str| {
-                let kept = line.to_lowercase().replace(|it: char| !it.is_alphanumeric() && !" -".contains(it), "");
+                let kept = line.to_lowercase().replace(|it: char| !it.is_alphanumeric() && !" -_".contains(it), "");
                 line.starts_with('#') && kept.trim().replace(' ', "-") == anchor
             };
             let is_found = target.exists() && (anchor.is_empty() || read(&target).lines().any(is_meant));

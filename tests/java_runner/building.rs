@@ -49,7 +49,7 @@ fn several_mains_need_a_choice() {
     let folder = tree(&[("A.java", &printing("A", "1")), ("B.java", &printing("B", "2")), ("src/test/T.java", "?")]);
     assert_blocked(build(folder.path(), ""), "have a `main`: A, B.");
     assert_eq!(output(build(folder.path(), "main = 'B'")).unwrap(), "2");
-    assert_blocked(output(build(folder.path(), "main = 'C'")), "ClassNotFoundException: C");
+    assert_blocked(output(build(folder.path(), "main = 'C'")), "no class `C` to start.");
 }
 
 #[test]

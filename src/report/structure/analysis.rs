@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::{Serialize, Serializer};
 
 use super::layouts::FieldRow;
-use crate::data::RecordFormat;
+use crate::data::{RecordFormat, count};
 use crate::design::{Domain, MAX_PATHS, Paths, Step, describe_outcome};
 use crate::hina::Classification;
 use crate::program::{Dataset, Decision, OutcomeId, Program};
@@ -185,11 +185,11 @@ impl fmt::Display for Analysis<'_> {
         let format = if self.source_format == SourceFormat::Fixed { "fixed" } else { "free" };
         writeln!(
             f,
-            "{} ({format} format): {} paragraphs, {} statements, {} decisions",
+            "{} ({format} format): {}, {}, {}",
             self.program,
-            self.paragraphs,
-            self.statements,
-            self.decisions.counted().count()
+            count(self.paragraphs, "paragraph"),
+            count(self.statements, "statement"),
+            count(self.decisions.counted().count(), "decision")
         )?;
         for (title, names) in [("Calls", &self.subprograms), ("Calls, with no source found", &self.missing_programs)] {
             if !names.is_empty() {

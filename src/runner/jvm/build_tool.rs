@@ -8,7 +8,7 @@ use anyhow::Result;
 use walkdir::{DirEntry, WalkDir};
 
 use super::project::{Project, unreadable};
-use super::{excerpt, gradle, maven};
+use super::{WHERE_THE_LOG_IS, excerpt, gradle, maven};
 use crate::blocked::blocked;
 use crate::runner::process::Command;
 
@@ -60,7 +60,7 @@ pub fn run(tool: &str, command: Command, original: &Path, copy: &Path, log_dir: 
         let cause = format!("{tool} cannot build the Java ({}):\n{}", finished.status, excerpt(&messages));
         let next_step = format!(
             "Fix the build, or under [java] in cobol-verify.toml set `build_options`, or `use_build_tool = false` with \
-             a `class_path`. The whole output is in {}.",
+             a `class_path`.{WHERE_THE_LOG_IS}{}.",
             log.display()
         );
         return Err(blocked(cause, next_step));

@@ -68,6 +68,22 @@ impl Classes {
         }
     }
 
+    /// Fails if the `messages` of a JVM that did not start say that `main` names the wrong class.
+    pub fn check_start(&self, main: &str, messages: &str) -> Result<()> {
+        let cause = if messages.contains(&format!("ClassNotFoundException: {main}\n")) {
+            format!("The Java has no class `{main}` to start.")
+        } else if messages.contains(&format!("NoSuchMethodException: {main} has no main method")) {
+            format!("The class `{main}` has no `main` method.")
+        } else {
+            return Ok(());
+        };
+        let known = Vec::from_iter(self.mains.iter().map(|(name, _)| name.as_str())).join(", ");
+        Err(match known.is_empty() {
+            true => blocked(cause, "Correct `main` or `class_path` under [java] in cobol-verify.toml."),
+            false => blocked(cause, format!("Set `main` under [java] in cobol-verify.toml to one of: {known}.")),
+        })
+    }
+
     /// The class to start: the configured one, or else the only one, where those of `source_file` come first.
     pub fn main(&self, configured: Option<&str>, source_file: Option<&str>) -> Result<String> {
         let named = |keep: &dyn Fn(&str, Option<&str>) -> bool| -> Vec<&str> {

@@ -179,7 +179,9 @@ impl JavaExecutor {
         let finished = command.stdin(self.stdin(scenario)?).time_limit(limit).run()?;
         finished.unless_killed("the Java")?;
         if !matches!(self.program().launch, Launch::Command) && !self.control_file("abend").exists() {
-            let cause = format!("The Java does not start ({}):\n{}", finished.status, excerpt(&finished.text()));
+            let messages = finished.text();
+            self.program().compiled().map_or(Ok(()), |it| it.classes.check_start(&it.main, &messages))?;
+            let cause = format!("The Java does not start ({}):\n{}", finished.status, excerpt(&messages));
             return Err(blocked(cause, "Check the settings under [java] in cobol-verify.toml."));
         }
         let end = match finished.status {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use walkdir::{DirEntry, WalkDir};
 
 use super::project::{Project, read_text, unreadable};
-use super::{QUICK_START, excerpt, join_class_path, spark};
+use super::{QUICK_START, WHERE_THE_LOG_IS, excerpt, join_class_path, spark};
 use crate::blocked::blocked;
 use crate::config::JavaConfig;
 use crate::fingerprint::{Fingerprint, read_sealed, user_cache, write_sealed};
@@ -126,13 +126,18 @@ pub fn compile(project: &Project, config: &JavaConfig, work: &Path, classes: &Pa
         harness.filter(|_| !has_harness).iter().for_each(KeptHarness::keep);
         return Ok(());
     }
-    let next_step = if messages.contains("unmappable character") {
-        "Set `source_encoding` under [java] in cobol-verify.toml."
-    } else if messages.contains("does not exist") {
-        "List the jars that it needs in `class_path`, under [java] in cobol-verify.toml."
-    } else {
-        "Fix the errors."
-    };
+    let has_mark = |file: &PathBuf| fs::read(file).is_ok_and(|bytes| encoding_rs::Encoding::for_bom(&bytes).is_some());
+    // A source that javac found by itself is not among the project's.
+    let next_step =
+        if messages.contains("'\\ufeff'") || !encoding.contains("16") && project.sources.iter().any(has_mark) {
+            "A source starts with a byte order mark (BOM), which javac refuses. Save it as UTF-8 without one."
+        } else if messages.contains("unmappable character") {
+            "Set `source_encoding` under [java] in cobol-verify.toml."
+        } else if messages.contains("does not exist") {
+            "List the jars that it needs in `class_path`, under [java] in cobol-verify.toml."
+        } else {
+            "Fix the errors."
+        };
     let cause = format!("The Java does not compile ({}):\n{}", finished.status, excerpt(&messages));
-    Err(blocked(cause, format!("{next_step} The whole output is in {}.", log.display())))
+    Err(blocked(cause, format!("{next_step}{WHERE_THE_LOG_IS}{}.", log.display())))
 }

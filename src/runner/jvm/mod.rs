@@ -48,6 +48,8 @@ use crate::sql::Database;
 
 const TIME_LIMIT_SECONDS: f64 = 10.0;
 const LONG_TIME_LIMIT_SECONDS: f64 = 120.0;
+/// Ends the next step after a failed build, before the path.
+pub const WHERE_THE_LOG_IS: &str = " The whole output is in ";
 const LINES_SHOWN: usize = 30;
 const DEEPEST_SOURCE: usize = 20;
 

@@ -22,6 +22,8 @@ fn a_run_on_changed_java_needs_no_cobol_compiler_and_gives_the_results_of_a_fres
 
     let project = project.with("java/Cards.java", &java("Cards", "no Java"));
     project.line("run").ends(2);
+    project.line("run --cobol-src mistyped.cbl").ends(2);
+    project.line("replay").ends(2).says("ended as BLOCKED");
     let project = project.with("java/Cards.java", &java("Cards", "n >= 50 ? n - 1 : n"));
     project.line("run -v").ends(1).says("reused=true");
     assert!(results(&project) == fresh && project.text("cobc.uses") == compiled);
