@@ -43,6 +43,7 @@ test)
     done
     need_file /usr/share/maven-repo/org/junit/junit-bom junit5
     need_file /usr/share/java/commons-lang3.jar libcommons-lang3-java
+    need_file /usr/share/java/gson.jar libgoogle-gson-java
     need_file /usr/share/java/org.jacoco.core.jar libjacoco-java
     ;;
 spark)

@@ -105,6 +105,34 @@ fn no_state_reaches_the_next_scenario() {
 }
 
 #[test]
+fn only_classes_that_keep_nothing_are_used_again() {
+    let java = build(&fixture("statics"), "class_path = ['/usr/share/java/gson.jar']").unwrap();
+    let mut warm = java.warm().unwrap();
+    let mut run = |class: &str, clock: &str| {
+        let outcome = warm.execute(&scenario(&[(Channel::Stdin, &[class]), (Channel::Clock, &[clock])])).unwrap();
+        assert_eq!(outcome.end, End::Exit(0), "{class}");
+        let (own, library) = warm.last_run().stderr.split_once(' ').unwrap();
+        (stdout(&outcome), own.to_owned(), library.to_owned())
+    };
+    for (class, expected) in [
+        ("Constants", r#"{"FEB":[28,29]}1.000"#),
+        ("Counter", "1"),
+        ("Array", "1"),
+        ("Collection", "[A]"),
+        ("Made", "1"),
+        ("Enumerated", "1"),
+        ("Dated", "2001-01-01"),
+        ("Stream", "A"),
+        ("Locked", ""),
+    ] {
+        let [first, second] = ["1999010100000000", "2001010100000000"].map(|clock| run(class, clock));
+        assert_eq!(second.0, expected, "{class}");
+        assert_eq!(first.1 == second.1, class == "Constants", "{class}");
+        assert_eq!(first.2, second.2, "a JSON library is loaded once");
+    }
+}
+
+#[test]
 fn a_long_series_of_exits_renews_the_jvm() {
     let mut java = Both::new("");
     let process = java.warm_process();

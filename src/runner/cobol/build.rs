@@ -138,7 +138,8 @@ impl CobolBuild {
         let source = &program.sources.files[unit.file];
         let copy = self.folder(Flavor::Plain).join(source_name(index));
         let mut arguments = ["-c", "-w", &source_name(index)].map(String::from).to_vec();
-        arguments.extend(["-g", "-A", "--coverage"].map(String::from).into_iter().filter(|_| self.has_gcov));
+        // cobc's `-g` gives the C the COBOL's line numbers. gcc's would only cost time.
+        arguments.extend(["-g", "-A", "--coverage -g0"].map(String::from).into_iter().filter(|_| self.has_gcov));
         let reason = match needs_normalizing(program, index, options) {
             _ if source.is_stand_in => String::new(),
             _ if !purposes.is_empty() => purposes.join(", and "),

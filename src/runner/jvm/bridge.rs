@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::class_file::{CLASS, ClassFile, Editor, METHOD, Method, NAME_AND_TYPE, STRING};
+use super::class_file::{CLASS, ClassFile, Declared, Editor, METHOD, NAME_AND_TYPE, STRING};
 use crate::blocked::blocked;
 use crate::config::{JavaConfig, MethodConfig};
 
@@ -61,7 +61,7 @@ pub fn connect(config: &JavaConfig, folders: &[PathBuf]) -> Result<()> {
         let bytes = fs::read(&path)?;
         let class = ClassFile::parse(&bytes).ok_or_else(|| refusal("no class for"))?;
         let is_it =
-            |it: &&Method| it.name == method_name && !it.is_synthetic && types(it.descriptor).len() == count + 1;
+            |it: &&Declared| it.name == method_name && !it.is_synthetic && types(it.descriptor).len() == count + 1;
         match class.methods.iter().filter(is_it).collect::<Vec<_>>()[..] {
             [_] if !stands_in => {}
             [only] => fs::write(path, replaced(&class, only, name).ok_or_else(|| refusal("no body for"))?)?,
@@ -87,7 +87,7 @@ fn types(descriptor: &str) -> Vec<&str> {
 
 /// The class with `return Bridge.standIn(name, new Object[] {parameters})` as the method's body. That has no branch, and
 /// so needs no stack map.
-fn replaced(class: &ClassFile, method: &Method, name: &str) -> Option<Vec<u8>> {
+fn replaced(class: &ClassFile, method: &Declared, name: &str) -> Option<Vec<u8>> {
     let (attribute, types, mut editor) = (method.code_attribute.clone()?, types(method.descriptor), class.editor());
     let (result, parameters) = types.split_last()?;
     let primitive = |descriptor: &str| PRIMITIVES.into_iter().find(|each| each.0 == descriptor);

@@ -7,7 +7,7 @@ pub const CLASS: u8 = 7;
 pub const STRING: u8 = 8;
 pub const FIELD: u8 = 9;
 pub const METHOD: u8 = 10;
-pub const INTERFACE_METHOD: u8 = 11;
+const INTERFACE_METHOD: u8 = 11;
 pub const NAME_AND_TYPE: u8 = 12;
 pub const METHOD_HANDLE: u8 = 15;
 
@@ -15,6 +15,7 @@ const POOL_COUNT_AT: usize = 8;
 const PUBLIC_STATIC: u16 = 0x0009;
 const PRIVATE: u16 = 0x0002;
 const STATIC: u16 = 0x0008;
+const FINAL: u16 = 0x0010;
 const SYNTHETIC: u16 = 0x1000;
 
 /// From Java 25 on, `main` need not be public or static, or take arguments.
@@ -26,18 +27,26 @@ pub struct ClassFile<'a> {
     constants: Vec<usize>,
     pool_end: usize,
     pub name: &'a str,
+    pub is_enum: bool,
+    pub is_synthetic: bool,
     pub source_file: Option<&'a str>,
     pub has_main: bool,
-    /// Where the bytecode of each method lies.
-    pub code: Vec<Range<usize>>,
-    pub methods: Vec<Method<'a>>,
+    pub fields: Vec<Declared<'a>>,
+    pub methods: Vec<Declared<'a>>,
 }
 
-pub struct Method<'a> {
+/// A field or method that a class has.
+#[derive(Default)]
+pub struct Declared<'a> {
     pub name: &'a str,
     pub descriptor: &'a str,
+    /// The descriptor with its type arguments, if it has any.
+    pub signature: Option<&'a str>,
     pub is_static: bool,
+    pub is_final: bool,
     pub is_synthetic: bool,
+    /// Where its bytecode lies, and the attribute that holds it.
+    pub code: Range<usize>,
     pub code_attribute: Option<Range<usize>>,
 }
 
@@ -81,29 +90,35 @@ impl<'a> ClassFile<'a> {
             constants,
             pool_end: at,
             name: "",
+            is_enum: false,
+            is_synthetic: u16_at(bytes, at)? & SYNTHETIC != 0,
             source_file: None,
             has_main: false,
-            code: Vec::new(),
+            fields: Vec::new(),
             methods: Vec::new(),
         };
         class.name = class.class_name(u16_at(bytes, at + 2)?)?;
+        class.is_enum = class.class_name(u16_at(bytes, at + 4)?) == Some("java/lang/Enum");
         at += 8 + 2 * usize::from(u16_at(bytes, at + 6)?);
-        for are_methods in [false, true] {
-            let count = u16_at(bytes, at)?;
-            at += 2;
-            for _ in 0..count {
-                class.has_main |= class.is_main(at) == Some(true);
-                if are_methods {
-                    let (access, [name, descriptor]) =
-                        (u16_at(bytes, at)?, [2, 4].map(|it| class.text_at(at + it).unwrap_or_default()));
-                    let (is_static, is_synthetic) = (access & STATIC != 0, access & SYNTHETIC != 0);
-                    class.methods.push(Method { name, descriptor, is_static, is_synthetic, code_attribute: None });
-                }
-                at = class.read_attributes(at + 6)?;
-            }
-        }
-        class.read_attributes(at)?;
+        class.fields = class.read_declared(&mut at)?;
+        class.methods = class.read_declared(&mut at)?;
+        class.read_attributes(at, &mut Declared::default())?;
         Some(class)
+    }
+
+    fn read_declared(&mut self, at: &mut usize) -> Option<Vec<Declared<'a>>> {
+        let count = u16_at(self.bytes, *at)?;
+        *at += 2;
+        let read = |_| {
+            self.has_main |= self.is_main(*at) == Some(true);
+            let access = u16_at(self.bytes, *at)?;
+            let [name, descriptor] = [2, 4].map(|offset| self.text_at(*at + offset).unwrap_or_default());
+            let [is_static, is_final, is_synthetic] = [STATIC, FINAL, SYNTHETIC].map(|flag| access & flag != 0);
+            let mut declared = Declared { name, descriptor, is_static, is_final, is_synthetic, ..Declared::default() };
+            *at = self.read_attributes(*at + 6, &mut declared)?;
+            Some(declared)
+        };
+        (0..count).map(read).collect()
     }
 
     fn is_main(&self, member: usize) -> Option<bool> {
@@ -117,7 +132,7 @@ impl<'a> ClassFile<'a> {
     }
 
     /// Returns the offset after the attributes.
-    fn read_attributes(&mut self, mut at: usize) -> Option<usize> {
+    fn read_attributes(&mut self, mut at: usize, owner: &mut Declared<'a>) -> Option<usize> {
         let count = u16_at(self.bytes, at)?;
         at += 2;
         for _ in 0..count {
@@ -125,11 +140,11 @@ impl<'a> ClassFile<'a> {
             let end = body + u32_at(self.bytes, at + 2)? as usize;
             match self.text_at(at) {
                 Some("SourceFile") => self.source_file = self.text_at(body),
+                Some("Signature") => owner.signature = self.text_at(body),
                 Some("Code") => {
-                    let code = body + 8..body + 8 + u32_at(self.bytes, body + 4)? as usize;
-                    self.bytes.get(code.clone())?;
-                    self.code.push(code);
-                    self.methods.last_mut()?.code_attribute = self.bytes.get(at..end).map(|_| at..end);
+                    owner.code = body + 8..body + 8 + u32_at(self.bytes, body + 4)? as usize;
+                    self.bytes.get(owner.code.clone())?;
+                    owner.code_attribute = self.bytes.get(at..end).map(|_| at..end);
                 }
                 _ => {}
             }
@@ -184,6 +199,11 @@ impl<'a> ClassFile<'a> {
         })
     }
 
+    /// The method that an instruction invokes, of a class or of an interface.
+    pub fn method(&self, index: u16) -> Option<Member<'a>> {
+        self.member(index, METHOD).or_else(|| self.member(index, INTERFACE_METHOD))
+    }
+
     pub fn editor(&self) -> Editor {
         Editor { bytes: self.bytes.to_vec(), pool_end: self.pool_end, added: Vec::new() }
     }
@@ -221,8 +241,14 @@ impl Editor {
     }
 }
 
-/// The length of the instruction at this offset in a method's bytecode.
-pub fn instruction_length(code: &[u8], at: usize) -> Option<usize> {
+/// The offset and the opcode of each instruction in a method's bytecode, and the two bytes that follow.
+pub fn instructions(code: &[u8]) -> impl Iterator<Item = (usize, u8, u16)> {
+    let starts = std::iter::successors(Some(0), |&at| Some(at + instruction_length(code, at)?));
+    let whole = starts.filter(|&at| instruction_length(code, at).is_some());
+    whole.map(|at| (at, code[at], u16_at(code, at + 1).unwrap_or_default()))
+}
+
+fn instruction_length(code: &[u8], at: usize) -> Option<usize> {
     let table = (at + 4) & !3;
     let int = |index: usize| Some(i64::from(u32_at(code, table + 4 * index)?.cast_signed()));
     let length = match *code.get(at)? {

@@ -1,6 +1,6 @@
 //! Prepares the program's compiled classes: redirects their calls and notes what they do.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 
@@ -12,6 +12,8 @@ use super::redirect::redirect;
 use crate::blocked::blocked;
 
 const HARNESS_PACKAGE: &str = "cobolverify/";
+/// For `WarmRun`: the names of the classes that keep no state.
+const STATELESS_LIST: &str = "cobolverify/stateless";
 
 #[derive(Debug, Clone, Default)]
 pub struct Classes {
@@ -25,9 +27,9 @@ pub struct Classes {
 }
 
 impl Classes {
-    /// Rewrites the class files in folders of ours.
+    /// Rewrites the class files in folders of ours. The first has the harness.
     pub fn prepare(folders: &[PathBuf]) -> Result<Self> {
-        let mut classes = Self::default();
+        let (mut classes, mut stateless) = (Self::default(), BTreeMap::new());
         for entry in folders.iter().flat_map(|folder| WalkDir::new(folder).sort_by_file_name()) {
             let path = entry?.into_path();
             if path.extension().is_none_or(|extension| extension != "class") || !path.is_file() {
@@ -36,11 +38,14 @@ impl Classes {
             let bytes = fs::read(&path)?;
             if let Some(class) = ClassFile::parse(&bytes).filter(|class| !class.name.starts_with(HARNESS_PACKAGE)) {
                 classes.note(&class);
+                *stateless.entry(class.name.replace('/', ".")).or_insert(true) &= super::statics::are_constant(&class);
                 if let Some(redirected) = redirect(&class) {
                     fs::write(&path, redirected)?;
                 }
             }
         }
+        let names: String = stateless.into_iter().filter(|&(_, is_so)| is_so).map(|(name, _)| name + "\n").collect();
+        fs::write(folders[0].join(STATELESS_LIST), names)?;
         Ok(classes)
     }
 

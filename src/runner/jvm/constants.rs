@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::class_file::{ClassFile, INTERFACE_METHOD, METHOD, instruction_length, u16_at};
+use super::class_file::{ClassFile, instructions};
 
 /// A constant belongs to a comparison that follows within so many instructions.
 const REACH: usize = 5;
@@ -11,18 +11,17 @@ const COMPARING: [&str; 7] = ["equals", "equalsIgnoreCase", "startsWith", "endsW
 const LEAST_INTEGER: i64 = 1000;
 
 pub fn compared(class: &ClassFile, found: &mut BTreeSet<String>) {
-    for code in class.code.iter().map(|range| &class.bytes[range.clone()]) {
-        let (mut at, mut recent) = (0, Vec::<Option<String>>::new());
-        while let Some(length) = instruction_length(code, at) {
-            let operand = u16_at(code, at + 1).unwrap_or_default();
-            let (constant, reach) = match code[at] {
+    for code in class.methods.iter().map(|method| &class.bytes[method.code.clone()]) {
+        let mut recent = Vec::<Option<String>>::new();
+        for (at, opcode, operand) in instructions(code) {
+            let (constant, reach) = match opcode {
                 0x11 => (Some(operand.cast_signed().to_string()), 0),
                 0x12 => (class.literal(code[at + 1].into()), 0),
                 0x13 | 0x14 => (class.literal(operand), 0),
                 // The comparisons of long, float, double and int.
                 0x94..=0x98 | 0x9f..=0xa4 => (None, 1),
                 0xb6..=0xb9 => {
-                    let method = class.member(operand, METHOD).or_else(|| class.member(operand, INTERFACE_METHOD));
+                    let method = class.method(operand);
                     // A `BigDecimal` is mostly made far from where it is compared.
                     let makes_decimal = method.is_some_and(|it| {
                         it.class == "java/math/BigDecimal" && ["<init>", "valueOf"].contains(&it.name)
@@ -39,10 +38,9 @@ pub fn compared(class: &ClassFile, found: &mut BTreeSet<String>) {
                 _ => (None, 0),
             };
             let is_small =
-                |text: &String| code[at] < 0xb6 && text.parse::<i64>().is_ok_and(|it| it.abs() < LEAST_INTEGER);
+                |text: &String| opcode < 0xb6 && text.parse::<i64>().is_ok_and(|it| it.abs() < LEAST_INTEGER);
             found.extend(recent.iter().rev().take(reach).flatten().filter(|it| !is_small(it)).cloned());
             recent.push(constant);
-            at += length;
         }
     }
 }

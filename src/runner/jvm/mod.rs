@@ -21,6 +21,7 @@ mod parts;
 mod project;
 mod redirect;
 mod spark;
+mod statics;
 mod template;
 
 use std::ffi::OsString;

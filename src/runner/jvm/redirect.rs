@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::class_file::{
-    CLASS, ClassFile, Editor, FIELD, METHOD, METHOD_HANDLE, Member, NAME_AND_TYPE, instruction_length, u16_at,
+    CLASS, ClassFile, Editor, FIELD, METHOD, METHOD_HANDLE, Member, NAME_AND_TYPE, instructions, u16_at,
 };
 
 const HOOKS: &str = "cobolverify/Hooks";
@@ -92,8 +92,8 @@ pub fn redirect(class: &ClassFile) -> Option<Vec<u8>> {
             editor.set_u16(content + 1, hook);
         }
     }
-    for code in &class.code {
-        redirect_calls(class, code.clone(), &hooks, &mut editor)?;
+    for method in &class.methods {
+        redirect_calls(class, method.code.clone(), &hooks, &mut editor)?;
     }
     Some(editor.finish())
 }
@@ -107,12 +107,9 @@ fn redirect_calls(
     let code = &class.bytes[range.clone()];
     // Each `new; dup` that still waits for its constructor. A jump forgets them: its stack map names the new object.
     let mut allocations = Vec::new();
-    let mut at = 0;
-    while at < code.len() {
-        let length = instruction_length(code, at)?;
-        let operand = u16_at(code, at + 1).unwrap_or_default();
+    for (at, opcode, operand) in instructions(code) {
         let mut hook = None;
-        match code[at] {
+        match opcode {
             NEW if code.get(at + 3) == Some(&DUP) => allocations.push((at, class.class_name(operand)?)),
             INVOKE_VIRTUAL | INVOKE_STATIC => hook = hooks.get(&operand),
             INVOKE_SPECIAL => {
@@ -131,7 +128,6 @@ fn redirect_calls(
             editor.bytes[range.start + at] = INVOKE_STATIC;
             editor.set_u16(range.start + at + 1, hook);
         }
-        at += length;
     }
     Some(())
 }

@@ -2,26 +2,32 @@ package cobolverify;
 
 import java.io.BufferedInputStream;
 import java.io.BufferedOutputStream;
+import java.io.BufferedReader;
 import java.io.File;
 import java.io.FileInputStream;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.InputStreamReader;
 import java.io.PrintStream;
+import java.io.UncheckedIOException;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Properties;
+import java.util.Set;
 import java.util.TimeZone;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ForkJoinPool;
 import java.util.concurrent.ForkJoinWorkerThread;
 import java.util.concurrent.locks.LockSupport;
+import java.util.regex.Pattern;
 
 /**
- * One scenario in a JVM that runs many, each with its own class loader and standard streams.
+ * One scenario in a JVM that runs many, each with its own static state and standard streams.
  *
  * <p>Each byte on the real standard input asks for a run. The reply is a line with the exit code, and then "clean", or
  * "spent" if this JVM should not run another.
@@ -37,6 +43,7 @@ public final class WarmRun extends Thread {
     private final CountDownLatch ended = new CountDownLatch(1);
     private final ThreadGroup threads;
     private volatile int code;
+    private volatile boolean hasParkedThread;
     private boolean exiting;
 
     /** Takes the control folder, the main class, the encoding and the class path. */
@@ -53,6 +60,8 @@ public final class WarmRun extends Thread {
         for (int i = 0; i < entries.length; i++) {
             classPath[i] = new File(entries[i]).toURI().toURL();
         }
+        Loader libraries = new Loader(classPath, null);
+        Loader loader = new Loader(classPath, libraries);
         reply(replies, "ready");
         try {
             while (requests.read() >= 0) {
@@ -60,7 +69,11 @@ public final class WarmRun extends Thread {
                 Locale.setDefault(locale);
                 TimeZone.setDefault(zone);
                 Thread.setDefaultUncaughtExceptionHandler(null);
-                reply(replies, runOnce(control, settings[1], settings[2], classPath));
+                reply(replies, runOnce(control, settings[1], settings[2], loader));
+                if (loader.mayHoldState) {
+                    loader.close();
+                    loader = new Loader(classPath, libraries);
+                }
             }
         } catch (Throwable failure) {
             failure.printStackTrace();
@@ -76,11 +89,10 @@ public final class WarmRun extends Thread {
         replies.flush();
     }
 
-    private static String runOnce(File control, String mainName, String encoding, URL[] classPath) throws Exception {
+    private static String runOnce(File control, String mainName, String encoding, Loader loader) throws Exception {
         try (FileInputStream in = new FileInputStream(new File(control, "stdin"));
                 FileOutputStream out = new FileOutputStream(new File(control, "stdout"));
-                FileOutputStream err = new FileOutputStream(new File(control, "stderr"));
-                URLClassLoader loader = new ProgramLoader(classPath)) {
+                FileOutputStream err = new FileOutputStream(new File(control, "stderr"))) {
             Hooks.in = in.getFD();
             Hooks.out = out.getFD();
             Hooks.err = err.getFD();
@@ -92,6 +104,8 @@ public final class WarmRun extends Thread {
             Hooks.warmRun = run;
             run.start();
             run.ended.await();
+            // A thread that has called exit keeps its locks.
+            loader.mayHoldState |= run.hasParkedThread;
             if (UNDER_SPARK) {
                 stopSpark();
             }
@@ -153,6 +167,7 @@ public final class WarmRun extends Thread {
         synchronized (parked) {
             parked.add(currentThread());
         }
+        hasParkedThread = true;
         if (!runsHooks || shutDown()) {
             end(status);
         }
@@ -227,17 +242,46 @@ public final class WarmRun extends Thread {
         }
     }
 
-    /** Loads the program anew, so that its static fields start afresh. Only the hooks, the driver and Spark are shared. */
-    private static final class ProgramLoader extends URLClassLoader {
-        ProgramLoader(URL[] classPath) {
+    /** Loads the program, so that a new one starts its static fields afresh. The hooks, the driver and Spark are shared. */
+    private static final class Loader extends URLClassLoader {
+        /** These keep only caches, and take far longer to load than a scenario takes to run. */
+        private static final Pattern JSON_LIBRARY = Pattern.compile(
+                "((com\\.fasterxml|tools)\\.jackson\\.(annotation|core|databind)|com\\.google\\.gson|org\\.json)\\.");
+        private static final Set<String> STATELESS = readStateless();
+
+        /** Absent in the one that loads them. */
+        private final Loader libraries;
+        volatile boolean mayHoldState;
+
+        Loader(URL[] classPath, Loader libraries) {
             // Under Spark, the system class path holds Spark alone.
             super(classPath, UNDER_SPARK ? getSystemClassLoader() : getSystemClassLoader().getParent());
+            this.libraries = libraries;
+        }
+
+        private static Set<String> readStateless() {
+            try (BufferedReader names =
+                    new BufferedReader(new InputStreamReader(WarmRun.class.getResourceAsStream("stateless"), "UTF-8"))) {
+                Set<String> all = new HashSet<>();
+                for (String name = names.readLine(); name != null; name = names.readLine()) {
+                    all.add(name);
+                }
+                return all;
+            } catch (IOException failure) {
+                throw new UncheckedIOException(failure);
+            }
         }
 
         @Override
         protected Class<?> findClass(String name) throws ClassNotFoundException {
-            boolean shared = name.equals(Hooks.class.getName()) || name.equals("cobolverify.Jdbc");
-            return shared ? Class.forName(name) : super.findClass(name);
+            if (name.equals(Hooks.class.getName()) || name.equals("cobolverify.Jdbc")) {
+                return Class.forName(name);
+            } else if (libraries != null && JSON_LIBRARY.matcher(name).lookingAt()) {
+                return libraries.loadClass(name);
+            }
+            Class<?> found = super.findClass(name);
+            mayHoldState |= !STATELESS.contains(name);
+            return found;
         }
     }
 }
