@@ -8,7 +8,6 @@ use super::Random;
 use super::domain::{Domain, Input};
 use super::mutants::Mutant;
 use super::pool::{Lab, Tier, Trial};
-use super::rivals::{is_table, primary};
 use super::search::Search;
 use super::select::killed_by;
 use crate::scenario::{Channel, Outcome, Scenario};
@@ -36,7 +35,7 @@ impl Search<'_> {
             };
             let changed = match random.random_range(0..4) {
                 _ if plain.steps * killed.len() as u64 > budget * 4 => None,
-                0 => lab.domain.with_odd_key(&plain.scenario, true, random),
+                0 => lab.domain.with_short_key(&plain.scenario, random),
                 1 => lab.domain.with_awkward_dates(&plain.scenario, random),
                 _ => None,
             };
@@ -51,7 +50,7 @@ impl Search<'_> {
 }
 
 fn with_decoys(lab: &Lab, plain: &Trial, budget: u64, random: &mut Random) -> Option<Trial> {
-    lab.domain.inputs.iter().find(|input| !primary(input).is_empty())?;
+    lab.domain.inputs.iter().find(|input| !input.primary_key().is_empty())?;
     let (mut best, mut work) = (None::<Trial>, 0);
     let mut outcome = lab.observe(plain.scenario.clone(), &mut work).1.outcome;
     for _ in 0..MAX_TRIES {
@@ -84,7 +83,7 @@ fn only_adds_records(domain: &Domain, scenarios: [&Scenario; 2], [before, after]
         (earlier, 0) if !matches!(channel, Channel::Table(_)) => earlier == Some(bytes),
         (earlier, added) => earlier.map(|it| it.len() + added) == Some(bytes.len()),
     };
-    let mut keyed = domain.inputs.iter().filter(|input| !primary(input).is_empty());
+    let mut keyed = domain.inputs.iter().filter(|input| !input.primary_key().is_empty());
     before.end == after.end && keyed.any(|input| added(input.channel()) > 0) && after.outputs.iter().all(is_kept)
 }
 
@@ -93,7 +92,7 @@ impl Domain<'_> {
         if let Some(crowded) = random.random_ratio(1, 3).then(|| self.with_any_rivals(scenario, random)).flatten() {
             return Some(crowded);
         }
-        let parts = |input: &Input| input.keys.iter().filter(|key| key.range.end <= primary(input).end).count();
+        let parts = |input: &Input| input.keys.iter().filter(|key| key.range.end <= input.primary_key().end).count();
         // Under a key of several parts, a neighbour belongs to the same group.
         let input = self.inputs.choose_weighted(random, |input| parts(input).pow(2)).ok()?;
         let (mut changed, parts) = (scenario.clone(), parts(input));
@@ -105,8 +104,8 @@ impl Domain<'_> {
         input.advance(&mut record, &key.range, *[-2, -1, 1, 2].choose(random)?);
         self.vary_columns(input, &mut record, 0.5, random);
         // An awkward value might be one that the Java's form of the file cannot hold, and the scenario would be lost.
-        for field in input.dataset.layout.fields_of(&record).into_iter().filter(|_| !is_table(input)) {
-            if !field.overlaps(&primary(input)) && random.random() {
+        for field in input.dataset.layout.fields_of(&record).into_iter().filter(|_| !input.is_table()) {
+            if !field.overlaps(&input.primary_key()) && random.random() {
                 input.set_ordinary(&mut record, field, random);
             }
         }

@@ -10,7 +10,7 @@ use crate::data::{Decimal, Field, Format, ItemId, RangeIndex, RecordFormat, conv
 use crate::model::day_number;
 use crate::program::cics::Cics;
 use crate::program::ir::{Class, Constant, FileAction, Op, Place, Test, Value};
-use crate::program::{Dataset, Function, Origin, Program, Restriction};
+use crate::program::{Dataset, Function, Origin, Program, Restriction, SqlOp};
 use crate::scenario::{Channel, Record, Scenario};
 use crate::syntax::ast::{Organization, Unstring};
 
@@ -80,9 +80,20 @@ pub struct Input<'p> {
 pub struct Domain<'p> {
     pub program: &'p Program,
     pub inputs: Vec<Input<'p>>,
+    /// The statements of SQL that compare something.
+    pub searches: Vec<&'p SqlOp>,
 }
 
 impl Input<'_> {
+    /// Of a table or an indexed file. Empty if it has none.
+    pub fn primary_key(&self) -> Range<usize> {
+        self.dataset.keys.first().map_or(0..0, |key| key.range.clone())
+    }
+
+    pub fn is_table(&self) -> bool {
+        matches!(self.channel(), Channel::Table(_))
+    }
+
     pub fn channel(&self) -> &Channel {
         &self.dataset.channel
     }
@@ -227,7 +238,8 @@ impl<'p> Domain<'p> {
             }
         };
         let inputs = program.datasets.iter().enumerate().filter(|(_, dataset)| dataset.is_input).map(input).collect();
-        let mut domain = Self { program, inputs };
+        let searches = program.sql_ops().filter(|op| !op.checks.is_empty()).collect();
+        let mut domain = Self { program, inputs, searches };
         domain.learn_condition_names();
         domain.learn_uses();
         let checks = program.code.iter().flat_map(|instruction| instruction.op.checks());

@@ -1,184 +1,144 @@
 //! Hunting mutants: finding, for each, a scenario in which its mistake reaches the outcome.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use rand::seq::SliceRandom;
+use rustc_hash::FxHashSet;
 
 use super::Random;
 use super::climb::Climb;
-use super::features::{Bit, FeatureSet};
+use super::features::{Feature, FeatureSet, Side};
 use super::infection::Infection;
-use super::mutants::{Mutant, MutantKind};
-use super::pool::{Tier, Trial};
+use super::mutants::Mutant;
+use super::pool::{Entry, Tier, Trial};
 use super::search::{Search, Shared};
 use super::steer::{Start, Steering};
-use crate::scenario::Scenario;
+use crate::program::ir::Op;
+use crate::syntax::ast::Logic;
 
 /// A longer run is tried on a mutant only if no other triggers it.
 const MAX_STEPS_OF_A_TURN: u64 = 30_000;
-const SCATTER_STARTS: usize = 8;
-const VALUES_PER_START: usize = 12;
-/// So many of the values go into the suite.
-const SCATTERED_VALUES: usize = 30;
-const MAX_SCATTERED_SCENARIOS: usize = 24;
-/// A formula may go wrong on one exact half in a hundred. While a mutant lives, more values are tried, from each run that shows the statement's rounding.
-const SCATTER_ROUNDS: usize = 16;
-
-/// How a hunt for one mutant ended.
-enum Catch {
-    Kept(usize),
-    New(Trial),
-}
+/// So many runs are steered to the triggers of an instruction's mutants.
+const AIMED_FROM: usize = 8;
+const LOOKED_AT: usize = 16;
+/// An attack with less work is over before it has tried anything.
+const LEAST_ATTACK: u64 = 12_000;
 
 impl Search<'_> {
+    /// The mutants that have no killer, and may have one.
+    pub fn living(&self, mutants: &[Mutant], killers: &[Option<usize>]) -> Vec<usize> {
+        let is_alive = |&index: &usize| killers[index].is_none() && self.has_trigger(&self.possible, &mutants[index]);
+        (0..mutants.len()).filter(is_alive).collect()
+    }
+
+    fn has_trigger(&self, set: &FeatureSet, mutant: &Mutant) -> bool {
+        mutant.triggers.iter().any(|&trigger| set.has(self.lab.sites.bit(trigger)))
+    }
+
+    /// The living mutants, each with its share of the work.
+    fn shares(&self, mutants: &[Mutant], killers: &[Option<usize>], work: u64) -> Vec<(usize, u64)> {
+        // A mistake that some run makes is likelier to show, and more so while its wrong value is getting further.
+        let weight = |index: usize| {
+            let is_spreading = self.infections.get(&index).is_some_and(|infection| infection.is_spreading);
+            1 + u64::from(self.has_trigger(&self.pool.seen, &mutants[index])) + 3 * u64::from(is_spreading)
+        };
+        let living = self.living(mutants, killers);
+        let share = work / living.iter().map(|&index| weight(index)).sum::<u64>().max(1);
+        living.into_iter().map(|index| (index, share * weight(index))).collect()
+    }
+
     /// For each mutant that has no killer yet, tries the kept scenarios that trigger it, the quickest first.
     pub fn try_kept(&mut self, mutants: &[Mutant], killers: &mut [Option<usize>], first_entry: usize, work: u64) {
-        self.hunt(mutants, killers, work, |shared, mutant, _, budget, work, _| {
-            let having = mutant.triggers.iter().flat_map(|&trigger| shared.pool.having(shared.lab.sites.bit(trigger)));
-            let rank = |index: usize| {
-                let entry = &shared.pool.entries[index];
-                (entry.tier, !entry.is_primary, entry.trial.steps, index)
-            };
-            let mut triggered: Vec<_> = having.filter(|&index| index >= first_entry).map(rank).collect();
-            triggered.sort_unstable();
-            triggered.dedup();
-            // Some mistakes show only in a long file, so a few of those get their turn whatever they cost.
-            let mut long_left = 3;
-            for (.., index) in triggered {
-                let trial = &shared.pool.entries[index].trial;
-                let is_long = trial.scenario.record_count() > 20
-                    && shared.pool.entries[index].is_primary
-                    && long_left > 0
-                    && (*work == 0 || trial.steps < MAX_STEPS_OF_A_TURN);
-                long_left -= i32::from(is_long);
-                if (*work < budget || is_long || shared.pool.entries[index].tier > Tier::Regular)
-                    && shared.lab.kills(trial, &mutant.patch, work)
-                {
-                    return Some(Catch::Kept(index));
-                }
-            }
-            None
+        let results = self.each(self.shares(mutants, killers, work), |shared, (index, budget), _| {
+            let mut work = 0;
+            (index, shared.kept_killer(&mutants[index], first_entry, budget, &mut work), work)
         });
+        for (index, killer, work) in results {
+            self.pool.work += work;
+            killers[index] = killer;
+        }
     }
 
-    /// Derives new scenarios for each mutant that is still alive.
-    pub fn attack(&mut self, mutants: &[Mutant], killers: &mut [Option<usize>], work: u64) {
-        self.hunt(mutants, killers, work, |shared, mutant, infection, budget, work, random| {
-            shared.attack(mutant, infection, budget, work, random).map(Catch::New)
-        });
-    }
-
-    /// Binary floating point goes wrong on only some of the exact halves, and on which depends on how the formula is
-    /// written. So each statement that could use it gets a scenario with many. Gives those entries.
-    pub fn scatter_exact_values(&mut self, mutants: &[Mutant], killers: &mut [Option<usize>], work: u64) -> Vec<usize> {
-        let floating: Vec<_> =
-            (0..mutants.len()).filter(|&index| mutants[index].kind == MutantKind::FloatingArithmetic).collect();
-        let at = |index: usize| mutants[index].patch.at;
-        // A run that kills a mutant of the same statement's rounding lets its last digit reach an output.
-        let bases = |first: usize| {
-            let start = (0..first).rfind(|&other| at(other) != at(first)).map_or(0, |other| other + 1);
-            let same_statement = (start..mutants.len()).take_while(|&other| at(other) == at(first));
-            let shows_digit = |other: &usize| {
-                matches!(
-                    mutants[*other].kind,
-                    MutantKind::ExcessDecimals | MutantKind::Ties | MutantKind::FloatingArithmetic
-                )
-            };
-            let trials = same_statement
-                .filter(shows_digit)
-                .filter_map(|other| Some((self.pool.entries[killers[other]?].trial.clone(), other)));
-            trials.filter(|(trial, _)| trial.scenario.record_count() <= 12).collect::<Vec<_>>()
-        };
-        let jobs: Vec<_> =
-            floating.chunk_by(|&one, &other| at(one) == at(other)).map(|group| (group, bases(group[0]))).collect();
-        let is_hunted =
-            |(group, bases): &&(&[usize], Vec<_>)| !bases.is_empty() && group.iter().any(|&it| killers[it].is_none());
-        let budget = work / jobs.iter().filter(is_hunted).count().max(2) as u64;
-        let found = self.each(jobs, |shared, (group, bases), random| {
-            let (lab, mut work) = (shared.lab, 0);
-            // Every value takes a run of its base, so the base is made as short as it can be.
-            let shortest = |(trial, mutant): &(Arc<Trial>, usize)| {
-                let kills = |trial: &Trial, work: &mut u64| lab.kills(trial, &mutants[*mutant].patch, work);
-                Some(lab.smallest(lab.trial(trial.scenario.clone(), &mut 0)?, &mut 0, kills))
-            };
-            let bases: Vec<_> = bases.iter().filter_map(shortest).collect();
-            let mut alive: Vec<_> = group.iter().copied().filter(|&index| killers[index].is_none()).collect();
-            let (mut killing, mut sample) = (Vec::new(), Vec::new());
-            for base in bases.iter().cycle().take(SCATTER_ROUNDS) {
-                for scenario in shared.scattered(base, &mutants[group[0]], &mut work, random) {
-                    let Some(trial) = lab.regular(scenario, &mut work) else { continue };
-                    if !shared.triggers(&trial, &mutants[group[0]]) {
-                        continue;
-                    }
-                    sample.push(trial.scenario.clone());
-                    let killed: Vec<_> =
-                        alive.extract_if(.., |index| lab.kills(&trial, &mutants[*index].patch, &mut work)).collect();
-                    killing.extend((!killed.is_empty()).then_some((killed, trial)));
-                }
-                if alive.is_empty() || work > budget {
+    /// Steers the runs in which an instruction is known to matter straight to the triggers of its living mutants.
+    /// That kills most of them, for far less than an attack costs.
+    pub fn aim(&mut self, mutants: &[Mutant], killers: &mut [Option<usize>], work: u64) {
+        let mut places = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+        for index in self.living(mutants, killers) {
+            places.entry(mutants[index].patch.at).or_default().0.push(index);
+        }
+        for (mutant, killer) in mutants.iter().zip(&*killers) {
+            places.entry(mutant.patch.at).and_modify(|(_, known)| known.extend(*killer));
+        }
+        let budget = work / places.len().max(1) as u64;
+        let results = self.each(places.into_values().collect(), |shared, (mut alive, known), random| {
+            let (lab, mut work, mut caught) = (shared.lab, 0, Vec::new());
+            for base in shared.telling_runs(mutants[alive[0]].patch.at, known) {
+                let mut aims: Vec<_> = alive.iter().flat_map(|&index| &mutants[index].triggers).copied().collect();
+                aims.sort_unstable();
+                aims.dedup();
+                if aims.is_empty() || work > budget {
                     break;
                 }
+                let mut steering = Steering::new(&lab.domain, &base.scenario, base.steps + 1);
+                steering.start = Start::AnyInput;
+                let aims: Vec<_> = aims.into_iter().flat_map(|aim| shared.aims_for(aim, &steering, random)).collect();
+                let scenarios: Vec<_> =
+                    aims.into_iter().flat_map(|(event, aim)| steering.toward(event, aim, random)).collect();
+                work += steering.work;
+                for scenario in scenarios {
+                    let Some(trial) = lab.regular(scenario, &mut work) else { continue };
+                    let dies = |index: &mut usize| {
+                        shared.triggers(&trial, &mutants[*index])
+                            && lab.kills(&trial, &mutants[*index].patch, &mut work)
+                    };
+                    let killed: Vec<_> = alive.extract_if(.., dies).collect();
+                    caught.extend((!killed.is_empty()).then_some((trial, killed)));
+                }
             }
-            let some = sample.iter().step_by(sample.len() / SCATTERED_VALUES + 1).cloned();
-            let all = some.reduce(|all, next| lab.domain.joined(&all, &next, true));
-            let all = all.and_then(|all| lab.regular(all, &mut work));
-            (killing, all, work)
+            (caught, work)
         });
-        let (mut entries, mut scattered) = (Vec::new(), Vec::new());
-        for (killing, all, work) in found {
+        for (caught, work) in results {
             self.pool.work += work;
-            for (killed, trial) in killing {
-                let entry = self.pool.add(trial, Tier::Regular, false);
-                killed.into_iter().for_each(|mutant| killers[mutant] = Some(entry));
-            }
-            scattered.extend(all);
+            caught.into_iter().for_each(|(trial, killed)| self.add_killer(trial, killed, killers));
         }
-        // Each real run has a fixed cost, so those of many statements are joined, where that loses nothing.
-        let (lab, per_scenario) = (&self.lab, scattered.len().div_ceil(MAX_SCATTERED_SCENARIOS).clamp(1, 16));
-        while !scattered.is_empty() {
-            let parts: Vec<_> = scattered.drain(..per_scenario.min(scattered.len())).collect();
-            let all =
-                parts.iter().map(|part| part.scenario.clone()).reduce(|all, next| lab.domain.joined(&all, &next, true));
-            let joined = all.filter(|_| parts.len() > 1).and_then(|all| lab.regular(all, &mut 0)).filter(|all| {
-                let is_kept = |bit: &Bit| all.found.touches(*bit);
-                parts.iter().all(|part| part.found.sites.iter().all(is_kept))
-            });
-            let trials = joined.map_or(parts, |all| vec![all]);
-            entries.extend(trials.into_iter().map(|trial| self.pool.add(trial, Tier::Regular, false)));
-        }
-        entries
     }
 
-    fn hunt(
-        &mut self,
-        mutants: &[Mutant],
-        killers: &mut [Option<usize>],
-        work: u64,
-        one: impl Fn(&Shared, &Mutant, &mut Infection, u64, &mut u64, &mut Random) -> Option<Catch> + Sync,
-    ) {
-        let is_in =
-            |set: &FeatureSet, index: usize| mutants[index].triggers.iter().any(|&it| set.has(self.lab.sites.bit(it)));
-        let alive = (0..mutants.len()).filter(|&index| killers[index].is_none() && is_in(&self.possible, index));
-        // A mistake that some run makes is likelier to show, and more so while its wrong value is getting further.
-        let weight = |index: usize, infection: &Infection| {
-            1 + u64::from(is_in(&self.pool.seen, index)) + 3 * u64::from(infection.is_spreading)
-        };
-        let job = |index| {
-            let infection = self.infections.remove(&index).unwrap_or_default();
-            (index, weight(index, &infection), infection)
-        };
-        let jobs: Vec<_> = alive.map(job).collect();
-        let share = work / jobs.iter().map(|(_, weight, _)| weight).sum::<u64>().max(1);
-        let results = self.each(jobs, |shared, (index, weight, mut infection), random| {
-            let (budget, mut work) = (share * weight, 0);
-            let catch = one(shared, &mutants[index], &mut infection, budget, &mut work, random);
-            (index, catch.ok_or(infection), work)
+    /// Derives new scenarios for the mutants that are still alive. If the work does not last for all, they take turns.
+    pub fn attack(&mut self, mutants: &[Mutant], killers: &mut [Option<usize>], work: u64) {
+        let (mut shares, mut left) = (self.shares(mutants, killers, work), work);
+        shares.shuffle(&mut self.random);
+        shares.sort_by_key(|(index, _)| self.infections.get(index).is_some_and(|infection| !infection.is_spreading));
+        shares.retain_mut(|(_, budget)| {
+            *budget = LEAST_ATTACK.max(*budget);
+            left.checked_sub(*budget).map(|rest| left = rest).is_some() || *budget > LEAST_ATTACK
         });
-        for (index, catch, work) in results {
+        let job = |(index, budget)| (index, budget, self.infections.remove(&index).unwrap_or_default());
+        let jobs = shares.into_iter().map(job).collect();
+        let results = self.each(jobs, |shared, (index, budget, mut infection), random| {
+            let mut work = 0;
+            let killer = shared.attack(&mutants[index], &mut infection, budget, &mut work, random);
+            (index, killer.ok_or(infection), work)
+        });
+        for (index, result, work) in results {
             self.pool.work += work;
-            let catch = catch.map_err(|infection| self.infections.insert(index, infection)).ok();
-            killers[index] = catch.map(|catch| match catch {
-                Catch::Kept(entry) => entry,
-                Catch::New(trial) => self.pool.add(trial, Tier::Regular, true),
-            });
+            match result {
+                Ok(trial) => self.add_killer(trial, [index], killers),
+                Err(infection) => drop(self.infections.insert(index, infection)),
+            }
+        }
+    }
+
+    pub fn add_killer(
+        &mut self,
+        trial: impl Into<Arc<Trial>>,
+        killed: impl IntoIterator<Item = usize>,
+        killers: &mut [Option<usize>],
+    ) {
+        let entry = self.pool.add(trial, Tier::Regular, true);
+        for index in killed {
+            killers[index] = Some(entry);
+            self.infections.remove(&index);
         }
     }
 }
@@ -186,6 +146,62 @@ impl Search<'_> {
 impl Shared<'_> {
     pub fn triggers(&self, trial: &Trial, mutant: &Mutant) -> bool {
         mutant.triggers.iter().any(|&trigger| trial.found.has(self.lab.sites.bit(trigger)))
+    }
+
+    fn kept_killer(&self, mutant: &Mutant, first_entry: usize, budget: u64, work: &mut u64) -> Option<usize> {
+        let entries = &self.pool.entries;
+        let having = mutant.triggers.iter().flat_map(|&trigger| self.pool.having(self.lab.sites.bit(trigger)));
+        let rank = |index: usize| (entries[index].tier, !entries[index].is_primary, entries[index].trial.steps, index);
+        let mut triggered: Vec<_> = having.filter(|&index| index >= first_entry).map(rank).collect();
+        triggered.sort_unstable();
+        triggered.dedup();
+        // Some mistakes show only in a long file, so a few of those get their turn whatever they cost.
+        let mut long_left = 3;
+        triggered.into_iter().map(|(.., index)| index).find(|&index| {
+            let Entry { trial, tier, is_primary, .. } = &entries[index];
+            let is_long = trial.scenario.record_count() > 20
+                && *is_primary
+                && long_left > 0
+                && (*work == 0 || trial.steps < MAX_STEPS_OF_A_TURN);
+            long_left -= i32::from(is_long);
+            (*work < budget || is_long || *tier > Tier::Regular) && self.lab.kills(trial, &mutant.patch, work)
+        })
+    }
+
+    /// Runs in which each condition of the instruction decides, and then the quickest that kill one of its mutants.
+    fn telling_runs(&self, at: usize, mut killers: Vec<usize>) -> Vec<&Trial> {
+        let entries = &self.pool.entries;
+        let (is_regular, steps) =
+            (|&it: &usize| entries[it].tier == Tier::Regular, |&it: &usize| entries[it].trial.steps);
+        let deciding = match &self.lab.program.code[at].op {
+            Op::Branch { decision, logic: Logic::Simple(_), .. } => {
+                self.lab.program.decisions[*decision].outcomes.clone().map(Feature::Outcome).collect()
+            }
+            Op::Branch { logic, .. } => logic
+                .simples()
+                .iter()
+                .flat_map(|it| [true, false].map(|value| Feature::Decisive(it.id, value)))
+                .collect(),
+            _ => Vec::new(),
+        };
+        let quickest = |feature| {
+            self.pool.having(self.lab.sites.bit(feature)).filter(is_regular).take(LOOKED_AT).min_by_key(steps)
+        };
+        killers.retain(is_regular);
+        killers.sort_by_key(steps);
+        let (mut seen, all) = (FxHashSet::default(), deciding.into_iter().filter_map(quickest).chain(killers));
+        all.filter(|&entry| seen.insert(entry)).take(AIMED_FROM).map(|entry| &*entries[entry].trial).collect()
+    }
+
+    /// The events and features by which a run may come to have a trigger. A condition is decisive if the run had it the
+    /// other way, and only it changes.
+    fn aims_for(&self, trigger: Feature, steering: &Steering, random: &mut Random) -> Option<(usize, Feature)> {
+        let Feature::Decisive(condition, _) = trigger else {
+            return Some((steering.last_event_for(trigger)?, trigger));
+        };
+        let check = self.lab.program.checks.iter().position(|&owner| owner == condition)?;
+        let event = steering.last_event_for(Feature::Check(check, Side::Equal))?;
+        Some((event, steering.opposite(event, random)?))
     }
 
     /// First makes the mistake happen, then varies what follows until it shows.
@@ -205,22 +221,5 @@ impl Shared<'_> {
         *infection = climb.infection;
         infection.is_spreading = infection.spread() > before;
         Some(self.lab.smallest(killer?, work, kills))
-    }
-
-    /// Scenarios with many different values that should trigger a mutant, each on the way that `base` takes.
-    fn scattered(&self, base: &Trial, mutant: &Mutant, work: &mut u64, random: &mut Random) -> Vec<Scenario> {
-        let mut steering = Steering::new(&self.lab.domain, &base.scenario, base.steps + 1);
-        steering.start = Start::RandomValues;
-        let aims_at = |event: &usize| steering.features(*event).contains(&mutant.triggers[0]);
-        let Some(event) = (0..steering.trace.events.len()).rfind(aims_at) else { return Vec::new() };
-        let scenarios: Vec<_> = mutant
-            .triggers
-            .iter()
-            .cycle()
-            .take(SCATTER_STARTS)
-            .flat_map(|&trigger| steering.many_toward(event, trigger, VALUES_PER_START, random))
-            .collect();
-        *work += steering.work;
-        scenarios
     }
 }

@@ -26,6 +26,7 @@ mod reshape;
 mod restrict;
 mod rivals;
 mod samples;
+mod scatter;
 mod search;
 mod select;
 mod steer;
@@ -39,7 +40,7 @@ use tracing::{debug, warn};
 
 pub use self::constants::FROM_JAVA;
 pub use self::domain::{Domain, Input};
-use self::features::{Feature, FeatureSet};
+use self::features::Feature;
 pub use self::goals::{Goal, Status, Subject, describe_outcome};
 pub use self::items::RequiredItem;
 pub use self::mutants::{Mutant, MutantKind};
@@ -69,6 +70,9 @@ pub struct DesignOptions {
 /// Budgets count work, about one unit for each instruction of the model, so that results do not depend on the machine.
 struct Budget {
     unit: u64,
+    /// The unit for mutants that aiming does not kill. It stops growing, as most of those change nothing.
+    hunting: u64,
+    open_coverage: u64,
     /// A statement of SQL can hold the logic of many instructions.
     for_sql_mutant: u64,
     max_records: usize,
@@ -87,8 +91,14 @@ impl Budget {
         };
         // A comparison in SQL stands for a decision and its arms.
         let size = (program.code.len() + program.sql_ops().map(|op| op.checks.len() * 3).sum::<usize>()) as u64;
+        let by_size = |for_the_rest: u64| {
+            let (small, middle) = (size.clamp(60, 400), size.clamp(400, 1600) - 400);
+            factor * (small * 600 + middle * 250 + size.saturating_sub(1600) * for_the_rest)
+        };
         Self {
-            unit: factor * (size.clamp(60, 400) * 600 + size.saturating_sub(400) * 250),
+            unit: by_size(70),
+            hunting: by_size(0),
+            open_coverage: by_size(250),
             for_sql_mutant: factor * 10_000,
             max_records,
             queries,
@@ -110,12 +120,8 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     let mut killers = vec![None; mutants.len()];
     let mut search = Search::new(lab, proofs.possible.clone(), options.seed);
     search.pool.room_for_pairs = budget.variety * 50;
-    let log = |stage: &str, search: &Search, killers: &[Option<usize>]| {
-        let (kept, work, killed) = (search.pool.entries.len(), search.pool.work, killers.iter().flatten().count());
-        debug!(stage, kept, work, killed, open = goals.iter().filter(|goal| search.is_wanted(goal.feature)).count());
-    };
     let coverage: Vec<_> = goals.iter().filter(|goal| goal.subject.is_coverage()).collect();
-    log("proofs", &search, &killers);
+    log_stage("proofs", &search, &killers);
 
     let mut named = search.begin(&options.given)?;
     // What only this search reaches is outside the domain. Its scenarios, brought inside, start the real one.
@@ -128,26 +134,30 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
         cover(free, &goals, &budget)?;
         search.consider_all(free.pool.entries.iter().map(|entry| entry.trial.scenario.clone()).collect());
     }
-    let before_faults = cover(&mut search, &goals, &budget)?;
+    cover(&mut search, &goals, &budget)?;
     search.try_kept(&mutants, &mut killers, 0, budget.unit * 3);
-    log("try kept", &search, &killers);
+    log_stage("try kept", &search, &killers);
+    search.aim(&mutants, &mut killers, budget.unit * 8);
+    log_stage("aim", &search, &killers);
     let mut samples = hunt(&mut search, &mutants, &mut killers, &budget);
-    log("hunt", &search, &killers);
-    let scattered = search.scatter_exact_values(&mutants, &mut killers, budget.unit * 8);
+    let scattered = search.scatter_exact_values(&mutants, &mut killers, budget.hunting * 8);
+    log_stage("scatter", &search, &killers);
     let first = search.pool.entries.len();
     search.follow_commits_with_rollbacks();
-    search.try_kept(&mutants, &mut killers, first, budget.unit * 2);
+    search.try_kept(&mutants, &mut killers, first, budget.hunting * 2);
     let crowds = search.crowds(&mutants, &killers, budget.variety / 4);
     let required: Vec<_> = named.iter().map(|(entry, _)| *entry).collect();
     let mut chosen = search.select(&required, &mutants, &mut killers, budget.variety);
-    search.add_distractions(&mut chosen[required.len()..], &mutants, &mut killers, budget.unit * 6);
+    log_stage("select", &search, &killers);
+    search.add_distractions(&mut chosen[required.len()..], &mutants, &mut killers, budget.hunting * 6);
+    log_stage("distractions", &search, &killers);
     mutants.truncate(counted);
     chosen.extend(scattered);
     search.add_long_groups(&mut chosen, budget.variety / 3);
     samples.retain(|entry| !chosen.contains(entry));
     chosen.extend(crowds.into_iter().chain(samples));
     search.supply_field_values(&mut chosen);
-    log("field values", &search, &killers);
+    log_stage("field values", &search, &killers);
     let checklist = Checklist::new(program, hina, budget.max_records);
     let mut found = search.supply_items(&checklist, &mut chosen, budget.unit * 3);
     unrestricted.iter_mut().for_each(|free| free.excuse_items(&checklist, &mut found, budget.unit * 3));
@@ -157,7 +167,7 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
         chosen.splice(named.len()..named.len(), variants.iter().map(|(entry, _)| *entry));
         named.extend(variants);
     }
-    log("select", &search, &killers);
+    log_stage("items", &search, &killers);
     let is_refuted = |goal: &&&Goal| {
         search.pool.seen.has(search.lab.sites.bit(goal.feature))
             && !proofs.possible.has(search.lab.sites.bit(goal.feature))
@@ -176,7 +186,6 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
         killers,
         chosen,
         named,
-        before_faults,
         outside_domain: unrestricted.map(|free| free.pool.seen),
         items: checklist.items.into_iter().zip(found).collect(),
         max_records: budget.max_records,
@@ -191,32 +200,33 @@ fn hunt(search: &mut Search, mutants: &[Mutant], killers: &mut [Option<usize>], 
     // Gives whether another round is worth its work: this one killed some (in a large program, a share), or many live.
     let round = |search: &mut Search, killers: &mut [Option<usize>], share: u64| {
         let (first, before) = (search.pool.entries.len(), killers.iter().flatten().count());
-        search.attack(mutants, killers, budget.unit * share);
+        search.attack(mutants, killers, budget.hunting * share);
         search.attack_with_rivals(mutants, killers, budget.for_sql_mutant);
-        search.try_kept(mutants, killers, first, budget.unit / 2);
-        let (killed, alive) = (killers.iter().flatten().count(), search.infections.len());
+        search.try_kept(mutants, killers, first, budget.hunting / 2);
+        log_stage("attack", search, killers);
+        let (killed, alive) = (killers.iter().flatten().count(), search.living(mutants, killers).len());
         killed > before + mutants.len().saturating_sub(1000) / 30 || alive * 4 > killed
     };
     round(search, killers, 2);
     let is_promising = round(search, killers, 3);
     // Most places have a killer to start from by now, and the samples may spare the rest of the hunt for some mutants.
     let first = search.pool.entries.len();
-    let samples = search.sample(mutants, killers, budget.unit * 9, budget.samples);
-    search.try_kept(mutants, killers, first, budget.unit * 4);
+    let samples = search.sample(mutants, killers, budget.hunting * 9, budget.samples);
+    log_stage("samples", search, killers);
+    search.try_kept(mutants, killers, first, budget.hunting * 4);
     if is_promising && round(search, killers, 3) {
         round(search, killers, 3);
     }
     samples
 }
 
-/// Searches for the goals. Gives the features that were seen without an injected fault.
-fn cover(search: &mut Search, goals: &[Goal], budget: &Budget) -> Result<FeatureSet> {
-    let log = |stage: &str, search: &Search| debug!(stage, kept = search.pool.entries.len(), work = search.pool.work);
+/// Searches for the goals.
+fn cover(search: &mut Search, goals: &[Goal], budget: &Budget) -> Result<()> {
     search.dive(budget.unit * 2);
     search.sprint(budget.unit * 4);
-    log("sprint", search);
+    log_stage("sprint", search, &[]);
     search.explore(budget.unit * 4);
-    log("explore", search);
+    log_stage("explore", search, &[]);
     let mut grown = 0;
     for _ in 0..3 {
         let first = std::mem::replace(&mut grown, search.pool.entries.len());
@@ -224,7 +234,7 @@ fn cover(search: &mut Search, goals: &[Goal], budget: &Budget) -> Result<Feature
         search.follow_overflows();
         search.cross_parameters();
         search.explore(budget.unit);
-        log("grow", search);
+        log_stage("grow", search, &[]);
     }
     let open = || goals.iter().filter(|goal| search.is_wanted(goal.feature));
     let blocking = open().filter(|goal| goal.subject.is_coverage()).flat_map(|goal| search.missing_sides(goal.at));
@@ -233,9 +243,13 @@ fn cover(search: &mut Search, goals: &[Goal], budget: &Budget) -> Result<Feature
     hard.sort_by_key(|feature| matches!(feature, Feature::At(..)));
     hard.dedup();
     search.ask_z3(&hard, budget.queries)?;
-    log("z3", search);
+    log_stage("z3", search, &[]);
     let coverage: Vec<_> = goals.iter().filter(|goal| goal.subject.is_coverage()).collect();
-    let before_faults = search.supplement(&coverage, budget.unit, budget.max_records);
-    log("supplement", search);
-    Ok(before_faults)
+    search.supplement(&coverage, budget.open_coverage, budget.max_records);
+    log_stage("supplement", search, &[]);
+    Ok(())
+}
+
+fn log_stage(stage: &str, search: &Search, killers: &[Option<usize>]) {
+    debug!(stage, kept = search.pool.entries.len(), work = search.pool.work, killed = killers.iter().flatten().count());
 }

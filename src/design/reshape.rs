@@ -72,7 +72,10 @@ impl Domain<'_> {
                 0 | 1 | 4 => self.grafted(&scenario, other, random),
                 2 => Some(self.joined(other, &scenario, random.random())),
                 5 | 6 => self.with_awkward_dates(&scenario, random),
-                7 => self.with_odd_key(&scenario, random.random(), random),
+                7 if random.random() => self.with_short_key(&scenario, random),
+                7 => self.with_other_key(&scenario, random, |input, key, field, random| {
+                    input.set_awkward(key, field, random)
+                }),
                 _ => None,
             };
             changed.unwrap_or_else(|| self.vary(&scenario, other, random))
@@ -113,22 +116,29 @@ impl Domain<'_> {
         changed
     }
 
-    /// One key gets shorter, or else an awkward value, in all the records that have it.
-    pub fn with_odd_key(&self, scenario: &Scenario, is_shorter: bool, random: &mut Random) -> Option<Scenario> {
+    /// One text key gets shorter.
+    pub fn with_short_key(&self, scenario: &Scenario, random: &mut Random) -> Option<Scenario> {
+        self.with_other_key(scenario, random, |input, record, field, random| {
+            let is_date = input.dates(record).iter().any(|(date, _)| date.offset == field.offset);
+            if matches!(field.format, Format::Text { .. }) && field.length > 1 && !is_date {
+                record[field.range()][random.random_range(1..field.length)..].fill(b' ');
+            }
+        })
+    }
+
+    /// One key is changed in all the records that have it.
+    fn with_other_key(
+        &self,
+        scenario: &Scenario,
+        random: &mut Random,
+        change: impl Fn(&Input, &mut Record, &Field, &mut Random),
+    ) -> Option<Scenario> {
         let input = self.inputs.choose(random)?;
         let field = input.field_at(input.keys.choose(random)?)?;
         let old = input.padded(scenario.records(input.channel()).choose(random)?);
         let mut new = old.clone();
-        match field.format {
-            _ if !is_shorter => input.set_awkward(&mut new, field, random),
-            Format::Text { .. }
-                if field.length > 1 && input.dates(&old).iter().all(|(date, _)| date.offset != field.offset) =>
-            {
-                new[field.range()][random.random_range(1..field.length)..].fill(b' ')
-            }
-            _ => return None,
-        }
-        self.rekeyed(scenario, field.bytes(&old), field.bytes(&new))
+        change(input, &mut new, field, random);
+        (new != old).then(|| self.rekeyed(scenario, field.bytes(&old), field.bytes(&new)))?
     }
 
     pub fn change_field(&self, scenario: &mut Scenario, input: &Input, random: &mut Random) {

@@ -15,7 +15,7 @@ use super::search::Search;
 use super::values::step;
 use crate::program::SqlOp;
 use crate::program::ir::{Instruction, Op};
-use crate::scenario::{Channel, Record, Scenario};
+use crate::scenario::{Record, Scenario};
 use crate::sql::embedded::{Statement, Verb};
 use crate::sql::{Action, NULL_FLAGS};
 
@@ -24,20 +24,11 @@ const MAX_RECORDS: usize = 60;
 /// More mutants share the work of so many.
 const MAX_PAID_FOR: u64 = 40;
 
-/// The primary key of a table or an indexed file. Empty if it has none.
-pub fn primary(input: &Input) -> std::ops::Range<usize> {
-    input.dataset.keys.first().map_or(0..0, |key| key.range.clone())
-}
-
-pub fn is_table(input: &Input) -> bool {
-    matches!(input.channel(), Channel::Table(_))
-}
-
 impl Domain<'_> {
     /// Copies a row under a new key, mostly with all that refers to the old key, and changes some of their columns.
     fn add_rival(&self, scenario: &mut Scenario, input: &Input, random: &mut Random) -> Option<()> {
         let row = scenario.records(input.channel()).choose(random)?.clone();
-        let own: Vec<_> = input.keys.iter().filter(|key| key.range.end <= primary(input).end).collect();
+        let own: Vec<_> = input.keys.iter().filter(|key| key.range.end <= input.primary_key().end).collect();
         let (share, mut copies) = ([0.0, 0.2, 0.5, 0.5][random.random_range(0..4)], vec![(input, row.clone())]);
         if let Some(key) = own.choose(random) {
             input.advance(&mut copies[0].1, &key.range, *[-2, -1, 1, 2, 3].choose(random)?);
@@ -46,13 +37,14 @@ impl Domain<'_> {
             for other in self.inputs.iter().filter(|other| other.index != input.index && !other.is_single()) {
                 let is_linked = |link: &&KeyField| link.family == key.family && link.range.len() == old.len();
                 let Some(link) = other.keys.iter().find(is_linked) else { continue };
-                let is_taken = if is_table(other) { with_rows || link.range == primary(other) } else { with_files };
+                let is_taken =
+                    if other.is_table() { with_rows || link.range == other.primary_key() } else { with_files };
                 let linked =
                     scenario.records(other.channel()).iter().filter(|it| it.get(link.range.clone()) == Some(&old));
                 for mut copy in linked.filter(|_| is_taken).cloned() {
                     copy[link.range.clone()].copy_from_slice(&new);
-                    if link.range.end > primary(other).end {
-                        other.advance(&mut copy, &primary(other), random.random_range(-20..20));
+                    if link.range.end > other.primary_key().end {
+                        other.advance(&mut copy, &other.primary_key(), random.random_range(-20..20));
                     }
                     copies.push((other, copy));
                 }
@@ -83,14 +75,13 @@ impl Domain<'_> {
 
     /// With rivals for one of the program's statements, if it has any.
     pub fn with_any_rivals(&self, base: &Scenario, random: &mut Random) -> Option<Scenario> {
-        let reading: Vec<_> = self.program.sql_ops().filter(|op| !op.checks.is_empty()).collect();
-        Some(self.with_rivals(base, reading.choose(random)?, random.random_range(1..=3), random))
+        Some(self.with_rivals(base, self.searches.choose(random)?, random.random_range(1..=3), random))
     }
 
     /// Columns that join are changed less often, since the row then has no partner.
     pub fn vary_columns(&self, input: &Input, row: &mut Record, share: f64, random: &mut Random) {
         let Some(table) = self.program.sql.table(input.index) else { return };
-        for field in input.fields.iter().filter(|field| field.offset >= primary(input).end) {
+        for field in input.fields.iter().filter(|field| field.offset >= input.primary_key().end) {
             let joins = input.keys.iter().any(|key| field.overlaps(&key.range));
             match random.random_bool(if joins { share / 2.0 } else { share }).then(|| random.random_range(0..5)) {
                 None => {}
@@ -202,13 +193,7 @@ impl<'p> Search<'p> {
         for (caught, infections, work) in results {
             self.infections.extend(infections);
             self.pool.work += work;
-            for (trial, killed) in caught {
-                let entry = self.pool.add(trial, Tier::Regular, true);
-                for index in killed {
-                    killers[index] = Some(entry);
-                    self.infections.remove(&index);
-                }
-            }
+            caught.into_iter().for_each(|(trial, killed)| self.add_killer(trial, killed, killers));
         }
     }
 

@@ -62,7 +62,7 @@ impl Search<'_> {
         for (mutant, killer) in mutants.iter().zip(killers) {
             let killer = killer.map(|entry| &self.pool.entries[entry]).filter(|entry| entry.tier == Tier::Regular);
             let Some(killer) = killer.filter(|it| it.trial.scenario.record_count() <= MAX_RECORDS) else { continue };
-            let focus = Focus { mutant, killer: killer.trial.clone(), limit: self.limit(mutant, &killer.trial) };
+            let focus = Focus { mutant, killer: killer.trial.clone(), limit: self.limit(mutant) };
             let statement = program.statement_at(mutant.patch.at);
             let has_work = match &program.code[mutant.patch.at].op {
                 Op::Compute(arithmetic) => arithmetic.value.constant().is_none(),
@@ -75,16 +75,20 @@ impl Search<'_> {
                 statements.push(focus);
             }
         }
-        for (kind, most) in [(&mut limits, MAX_LIMITS), (&mut statements, MAX_STATEMENTS)] {
+        for kind in [&mut limits, &mut statements] {
             kind.sort_by_cached_key(|focus| self.pool.having(focus.reached(&self.lab)).count());
-            kind.truncate(most);
         }
-        limits.into_iter().chain(statements).collect()
+        // A count or a status cannot be steered.
+        let is_steerable = |Focus { killer, limit, .. }: &Focus| {
+            let steering = Steering::new(&self.lab.domain, &killer.scenario, killer.steps + 1);
+            limit.is_some_and(|(check, _)| !steering.events_of(&[check]).is_empty())
+        };
+        let limits = limits.into_iter().filter(is_steerable).take(MAX_LIMITS);
+        limits.chain(statements.into_iter().take(MAX_STATEMENTS)).collect()
     }
 
-    /// A field of the record at hand that is compared with a constant has no wrong value to hide, and a count or a
-    /// status cannot be steered.
-    fn limit(&self, mutant: &Mutant, killer: &Trial) -> Option<(usize, Side)> {
+    /// A field of the record at hand that is compared with a constant has no wrong value to hide.
+    fn limit(&self, mutant: &Mutant) -> Option<(usize, Side)> {
         let (MutantKind::Boundary, &[Feature::Check(id, _)]) = (mutant.kind, &mutant.triggers[..]) else { return None };
         let program = self.lab.program;
         let check = program.code[mutant.patch.at].op.checks().into_iter().find(|check| check.id == id)?;
@@ -94,9 +98,7 @@ impl Search<'_> {
             && right.constant().is_some()
             && self.lab.sites.computed_by(id).is_empty();
         let is_below = matches!(relation, Relation::Less | Relation::GreaterOrEqual);
-        let is_steerable =
-            || !Steering::new(&self.lab.domain, &killer.scenario, killer.steps + 1).events_of(&[id]).is_empty();
-        (!is_plain && is_steerable()).then_some((id, if is_below { Side::JustBelow } else { Side::JustAbove }))
+        (!is_plain).then_some((id, if is_below { Side::JustBelow } else { Side::JustAbove }))
     }
 }
 

@@ -156,8 +156,7 @@ impl<'p> Search<'p> {
     }
 
     /// Goes after the coverage that is still open: with irregular bytes, with I/O faults, and with more work while that helps.
-    /// Gives the features that were seen without a fault.
-    pub fn supplement(&mut self, goals: &[&Goal], work: u64, max_records: usize) -> FeatureSet {
+    pub fn supplement(&mut self, goals: &[&Goal], work: u64, max_records: usize) {
         let asked_for = self.pool.tier;
         let reached_by_faults = {
             let kept = (self.pool.entries.len(), self.pool.seen.clone());
@@ -190,9 +189,7 @@ impl<'p> Search<'p> {
         if !left(self).is_empty() {
             self.allow_irregular(work);
         }
-        let before_faults = self.pool.seen.clone();
         self.inject_faults();
-        before_faults
     }
 
     /// The plain sides that the checks of an instruction have not had yet.
@@ -388,11 +385,7 @@ impl<'p> Search<'p> {
                     break;
                 }
                 let mut steering = Steering::new(&self.lab.domain, &base.scenario, base.steps + 1);
-                let Some(event) =
-                    (0..steering.trace.events.len()).rfind(|&event| steering.features(event).contains(&feature))
-                else {
-                    continue;
-                };
+                let Some(event) = steering.last_event_for(feature) else { continue };
                 let asked = self.z3.queries;
                 let solved = steering.toward_with_z3(event, feature, &mut self.z3, &mut self.random)?;
                 queries -= self.z3.queries - asked;

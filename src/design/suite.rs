@@ -79,8 +79,6 @@ pub struct Results {
     pub chosen: Vec<usize>,
     /// Entries that have a purpose of their own.
     pub named: Vec<(usize, String)>,
-    /// The features that need no injected fault.
-    pub before_faults: FeatureSet,
     /// What a search that the configuration does not restrict has seen.
     pub outside_domain: Option<FeatureSet>,
     pub items: Vec<(Item, Found)>,
@@ -171,13 +169,13 @@ impl Results {
                 || !matches!(goal.status, Status::Impossible(_))
         });
         let shows_under_fault = |mutant: &Mutant| {
-            let reached = sites.bit(Feature::At(mutant.patch.at, Effect::Ran));
-            let mut faulted =
-                search.pool.having(reached).map(|index| &entries[index]).filter(|entry| entry.tier == Tier::Faulted);
-            faulted.any(|entry| search.lab.differs(&entry.trial, &mutant.patch, &mut 0))
+            let having = |feature| search.pool.having(sites.bit(feature)).map(|index| &entries[index]);
+            let mut tiers = mutant.triggers.iter().flat_map(|&trigger| having(trigger)).map(|it| it.tier).peekable();
+            let mut faulted = having(Feature::At(mutant.patch.at, Effect::Ran)).filter(|it| it.tier == Tier::Faulted);
+            tiers.peek().is_some() && tiers.all(|tier| tier == Tier::Faulted)
+                || faulted.any(|entry| search.lab.differs(&entry.trial, &mutant.patch, &mut 0))
         };
         let mutants = self.mutants.into_iter().zip(&self.killers).map(|(mutant, killer)| {
-            let any_in = |set: &FeatureSet| mutant.triggers.iter().any(|&trigger| set.has(sites.bit(trigger)));
             let status = match killer.and_then(|killer| case_of.get(&killer)) {
                 Some(&case) => {
                     purposes[case].push(format!(
@@ -187,13 +185,9 @@ impl Results {
                     ));
                     Status::Met(case)
                 }
-                None if program.cics.is_none()
-                    && (any_in(&search.pool.seen) && !any_in(&self.before_faults) || shows_under_fault(&mutant)) =>
-                {
-                    Status::Impossible(
-                        "it shows only under an injected I/O fault, where outputs are not compared".into(),
-                    )
-                }
+                None if program.cics.is_none() && shows_under_fault(&mutant) => Status::Impossible(
+                    "it shows only under an injected I/O fault, where outputs are not compared".into(),
+                ),
                 None => unmet(&mutant.triggers, mutant.patch.at),
             };
             (mutant, status)

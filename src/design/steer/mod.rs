@@ -91,6 +91,16 @@ impl<'a> Steering<'a> {
         (0..self.trace.events.len()).filter(|&event| is_own(&self.trace.events[event])).collect()
     }
 
+    /// The last event from which the feature can be aimed at.
+    pub fn last_event_for(&self, feature: Feature) -> Option<usize> {
+        let is_there = |event: &Event| match feature {
+            Feature::Check(place, _) | Feature::At(place, _) | Feature::Entry(place, _) => event.place().1 == place,
+            Feature::Outcome(_) | Feature::Decisive(..) => matches!(event, Event::Selector { .. }),
+        };
+        let events = &self.trace.events;
+        (0..events.len()).rfind(|&event| is_there(&events[event]) && self.features(event).contains(&feature))
+    }
+
     /// The features that can be aimed at from an event.
     pub fn features(&self, event: usize) -> Vec<Feature> {
         match self.trace.events[event] {

@@ -35,28 +35,11 @@ impl Z3 {
         if terms >= self.too_many_terms.unwrap_or(MAX_TERMS) || problem.free.is_empty() {
             return Ok(None);
         }
-        let mut child = self.child.take().map_or_else(|| Tool::Z3.command()?.arg("-in").start(), Ok)?;
-        self.queries += 1;
-        child.send(query(problem).as_bytes());
-        let deadline = Instant::now() + KILL_AFTER;
-        let mut lines = Vec::new();
-        let if_given_up = Some(terms).filter(|_| terms > 2 * SMALL_PROBLEM).or(self.too_many_terms);
-        loop {
-            match child.read_line(deadline)? {
-                // SMT-LIB has `echo` keep the quotes, which Z3 does only in its compliant mode.
-                Reply::Line(line) if line.trim().trim_matches('"') == END_MARK => break,
-                Reply::Line(line) => lines.push(line),
-                _ => {
-                    (self.was_killed, self.too_many_terms) = (true, if_given_up);
-                    return Ok(None);
-                }
-            }
-        }
+        let lines = self.ask(&query(problem))?;
         tracing::debug!(answer = lines.first(), terms, "asked Z3");
-        if lines.first().is_some_and(|verdict| verdict.trim() == "unknown") {
-            self.too_many_terms = if_given_up;
+        if lines.first().is_none_or(|verdict| verdict.trim() == "unknown") && terms > 2 * SMALL_PROBLEM {
+            self.too_many_terms = Some(terms);
         }
-        self.child = Some(child);
         let Some((_, values)) = lines.split_first().filter(|(verdict, _)| verdict.trim() == "sat") else {
             return Ok(None);
         };
@@ -64,6 +47,24 @@ impl Z3 {
             Some((problem.variable(index), line.replace(['(', ')', ' '], "").trim().parse().ok()?))
         };
         Ok(values.iter().take(problem.free.len()).enumerate().map(value).collect())
+    }
+
+    /// The lines of the answer; none if it does not come in time.
+    fn ask(&mut self, query: &str) -> Result<Vec<String>> {
+        let mut child = self.child.take().map_or_else(|| Tool::Z3.command()?.arg("-in").start(), Ok)?;
+        self.queries += 1;
+        child.send(query.as_bytes());
+        let (deadline, mut lines) = (Instant::now() + KILL_AFTER, Vec::new());
+        while let Reply::Line(line) = child.read_line(deadline)? {
+            // SMT-LIB has `echo` keep the quotes, which Z3 does only in its compliant mode.
+            if line.trim().trim_matches('"') == END_MARK {
+                self.child = Some(child);
+                return Ok(lines);
+            }
+            lines.push(line);
+        }
+        self.was_killed = true;
+        Ok(Vec::new())
     }
 }
 
