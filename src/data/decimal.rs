@@ -23,6 +23,7 @@ const POWERS: [i128; 39] = {
 };
 
 /// Absent when negative or beyond 128 bits.
+#[inline]
 pub fn power_of_ten(exponent: i32) -> Option<i128> {
     POWERS.get(usize::try_from(exponent).ok()?).copied()
 }
@@ -56,6 +57,7 @@ enum Mantissa {
 impl Decimal {
     pub const ZERO: Self = Self::new(0, 0);
 
+    #[inline]
     pub const fn new(mantissa: i128, scale: i32) -> Self {
         Self { mantissa: Mantissa::Small(mantissa), scale }
     }
@@ -91,11 +93,13 @@ impl Decimal {
         if Self::from_f64_exactly(nearest).abs() > self.abs() { f64::from_bits(nearest.to_bits() - 1) } else { nearest }
     }
 
+    #[inline]
     pub fn scale(&self) -> i32 {
         self.scale
     }
 
     /// Absent when it needs more than 128 bits.
+    #[inline]
     pub fn mantissa(&self) -> Option<i128> {
         match self.mantissa {
             Mantissa::Small(small) => Some(small),
@@ -115,13 +119,15 @@ impl Decimal {
     #[inline]
     fn small_at(&self, scale: i32) -> Option<i128> {
         let mantissa = self.mantissa()?;
-        if scale == self.scale { Some(mantissa) } else { mantissa.checked_mul(power_of_ten(scale - self.scale)?) }
+        if scale == self.scale { Some(mantissa) } else { product(mantissa, power_of_ten(scale - self.scale)?) }
     }
 
+    #[inline]
     pub fn is_zero(&self) -> bool {
         self.mantissa() == Some(0)
     }
 
+    #[inline]
     pub fn is_negative(&self) -> bool {
         match &self.mantissa {
             Mantissa::Small(small) => *small < 0,
@@ -134,8 +140,18 @@ impl Decimal {
         let scale = self.scale.max(other.scale);
         match self.small_at(scale).zip(other.small_at(scale)).and_then(|(left, right)| left.checked_add(right)) {
             Some(sum) => Self::new(sum, scale),
-            None => Self::from_big(self.big_at(scale) + other.big_at(scale), scale),
+            None => self.big_sum(other, scale),
         }
+    }
+
+    #[cold]
+    fn big_sum(&self, other: &Self, scale: i32) -> Self {
+        Self::from_big(self.big_at(scale) + other.big_at(scale), scale)
+    }
+
+    #[cold]
+    fn big_order(&self, other: &Self, scale: i32) -> Ordering {
+        self.big_at(scale).cmp(&other.big_at(scale))
     }
 
     #[inline]
@@ -155,9 +171,10 @@ impl Decimal {
         self.add(&other.negated())
     }
 
+    #[inline]
     pub fn multiply(&self, other: &Self) -> Self {
         let scale = self.scale + other.scale;
-        match self.mantissa().zip(other.mantissa()).and_then(|(left, right)| left.checked_mul(right)) {
+        match self.mantissa().zip(other.mantissa()).and_then(|(left, right)| product(left, right)) {
             Some(product) => Self::new(product, scale),
             None => Self::from_big(self.big_at(self.scale) * other.big_at(other.scale), scale),
         }
@@ -276,6 +293,15 @@ impl Decimal {
     }
 }
 
+/// Factors of 64 bits need no check, which costs more than the product.
+#[inline]
+fn product(left: i128, right: i128) -> Option<i128> {
+    match (i64::try_from(left), i64::try_from(right)) {
+        (Ok(left), Ok(right)) => Some(i128::from(left) * i128::from(right)),
+        _ => left.checked_mul(right),
+    }
+}
+
 fn big_power(exponent: i32) -> BigInt {
     power_of_ten(exponent).map_or_else(|| BigInt::from(10).pow(exponent.unsigned_abs()), BigInt::from)
 }
@@ -292,7 +318,7 @@ impl Ord for Decimal {
         let scale = self.scale.max(other.scale);
         match self.small_at(scale).zip(other.small_at(scale)) {
             Some((left, right)) => left.cmp(&right),
-            None => self.big_at(scale).cmp(&other.big_at(scale)),
+            None => self.big_order(other, scale),
         }
     }
 }

@@ -76,10 +76,12 @@ impl NumberFormat {
         format!("PIC {}{whole}{decimals} {usage}", if self.signed { "S" } else { "" })
     }
 
+    #[inline]
     pub fn is_zoned(self) -> bool {
         matches!(self.encoding, NumberEncoding::Zoned(_))
     }
 
+    #[inline]
     pub fn is_floating(self) -> bool {
         matches!(self.encoding, NumberEncoding::Float | NumberEncoding::Double)
     }
@@ -128,13 +130,19 @@ impl NumberFormat {
             NumberEncoding::Packed => self.read_packed(bytes),
             NumberEncoding::Binary => (self.read_binary(bytes.iter()), true),
             NumberEncoding::NativeBinary => (self.read_binary(bytes.iter().rev()), true),
-            NumberEncoding::Float | NumberEncoding::Double => {
-                let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-                let value = if bytes.len() == 4 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) };
-                return (Decimal::from_f64(value), value.is_finite());
-            }
+            NumberEncoding::Float | NumberEncoding::Double => return read_floating(bytes),
         };
         (Decimal::new(mantissa, self.scale.into()), valid)
+    }
+
+    /// What GnuCOBOL 3.1 compares in place of a zoned number that does not start with a digit. Only its sign is right.
+    #[cold]
+    pub fn compared_if_invalid(self, bytes: &[u8], is_among_integers: bool) -> Option<Decimal> {
+        let first = *bytes.first().filter(|it| self.is_zoned() && !it.is_ascii_digit() && !self.read(bytes).1)?;
+        // A space counts as a negative digit, where 64 bits with a sign take the sum.
+        let is_negative = first == 0 || first < b'0' && is_among_integers && self.digits <= 18;
+        let beyond = self.max().saturating_add(1);
+        Some(Decimal::new(if is_negative { -beyond } else { beyond }, self.scale.into()))
     }
 
     #[inline]
@@ -254,6 +262,13 @@ impl NumberFormat {
         self.encode(value, &mut bytes);
         bytes
     }
+}
+
+#[cold]
+fn read_floating(bytes: &[u8]) -> (Decimal, bool) {
+    let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+    let value = if bytes.len() == 4 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) };
+    (Decimal::from_f64(value), value.is_finite())
 }
 
 #[inline]

@@ -66,8 +66,9 @@ impl<O: Observer> Machine<'_, O> {
                 let is_float = |value: &Value| {
                     value.place().and_then(|place| place.format.number()).is_some_and(NumberFormat::is_floating)
                 };
-                let first = self.compared_number(&check.left, || !is_whole(&check.left) || !is_whole(right))?;
-                let second = self.compared_number(right, || true)?;
+                let are_whole = || is_whole(&check.left) && is_whole(right);
+                let first = self.compared_number(&check.left, || !are_whole(), are_whole)?;
+                let second = self.compared_number(right, || true, are_whole)?;
                 self.observer.compared_numbers(check, &first, &second);
                 let is_near = (is_float(&check.left) || is_float(right))
                     && (second.value.to_f64() / first.value.to_f64() - 1.0).abs() < FLOAT_TOLERANCE;
@@ -97,13 +98,20 @@ impl<O: Observer> Machine<'_, O> {
     }
 
     #[inline]
-    fn compared_number(&mut self, value: &Value, rewrites_sign: impl Fn() -> bool) -> Step<Number> {
+    fn compared_number(
+        &mut self,
+        value: &Value,
+        rewrites_sign: impl Fn() -> bool,
+        are_whole: impl Fn() -> bool,
+    ) -> Step<Number> {
         let Value::Place(place) = value else { return self.number(value) };
         let bytes = self.locate(place)?;
         if place.format.number().is_some_and(|number| number.signed) && rewrites_sign() {
             self.punch_sign(bytes.clone(), &place.format);
         }
-        self.number_in(bytes, &place.format, false)
+        let number = self.number_in(bytes.clone(), &place.format, false)?;
+        let format = place.format.number().filter(|_| self.doubtful.is_some());
+        Ok(format.and_then(|it| it.compared_if_invalid(&self.memory[bytes], are_whole())).map_or(number, Number::from))
     }
 
     #[inline]

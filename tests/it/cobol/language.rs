@@ -22,6 +22,19 @@ fn storage_starts_as_gnucobol_leaves_it() {
 }
 
 #[test]
+fn a_number_that_is_none_is_not_zero() {
+    let order = |left: &str| {
+        format!(
+            "EVALUATE TRUE WHEN {left} = 0 DISPLAY '=' WHEN {left} < 0 DISPLAY '<' WHEN OTHER DISPLAY '>' END-EVALUATE "
+        )
+    };
+    let filled =
+        ["LOW-VALUES", "SPACES", "HIGH-VALUES"].map(|it| format!("MOVE {it} TO G {}{}", order("N"), order("D")));
+    let source = program("", "WORKING-STORAGE SECTION. 01 G. 02 N PIC 9(11). 02 D PIC 9V99.", &(filled.concat() + "."));
+    assert_eq!(displayed(&source), ["<", "<", "<", ">", ">", ">"]);
+}
+
+#[test]
 fn moves_that_overlap_and_tables_that_vary() {
     let source = program(
         "",
