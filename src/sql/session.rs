@@ -127,6 +127,7 @@ impl Session {
         let mut values = engine.values.lock();
         values.all.clear();
         (values.clock, values.calls, values.is_watched) = (Moment::clock_of(scenario), 0, is_watched);
+        values.mistake = None;
         drop(values);
         let fault = scenario.fault.as_ref().and_then(|fault| match fault.operation {
             IoOperation::Sql { after } => Some((fault.file.to_string(), after)),
