@@ -118,6 +118,20 @@ pub fn write_pair(folder: &Path, decisions: usize) {
     fs::create_dir(folder.join("copy")).unwrap();
 }
 
+/// Input for a pair of at least 100 decisions.
+pub fn write_orders(path: &Path, records: usize) {
+    let (mut random, mut orders) = (rand_pcg::Pcg32::seed_from_u64(0), String::new());
+    for _ in 0..records {
+        write!(orders, "{:05}", random.random_range(0..10)).unwrap();
+        for _ in 0..AMOUNTS {
+            let (letter, digit) = (random.random_range('A'..='Z'), random.random_range(0..10));
+            write!(orders, "{:07}{letter}{digit}", random.random_range(0..10_000_000)).unwrap();
+        }
+    }
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, orders).unwrap();
+}
+
 /// A program whose one record has so many fields, and whose one EVALUATE has a WHEN for each.
 pub fn write_flat(path: &Path, fields: usize) {
     let inputs: String = (0..fields).map(|at| format!("           05 AMOUNT-{at} PIC 9(5)V99.\n")).collect();

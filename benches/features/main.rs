@@ -19,6 +19,9 @@ const COBC: &str = r#"cobc -b -std=ibm -debug -I "$1/copy" -o ALL.so "$1"/cobol/
 const COBOL_RUN: &str = r#"{ COB_PRE_LOAD=ALL cobcrun "$(basename "$(ls "$1"/cobol/* | head -n 1)" .cbl)"; true; }"#;
 const JAVA: &str = r#"javac -d . "$1"/java/*.java &&
     { java "$(basename "$(grep -l 'void main' "$1"/java/*.java | head -n 1)" .java)"; true; }"#;
+/// A job that finds no input ends once Spark has started.
+const SPARK: &str = r#"javac -cp "$SPARK_HOME/jars/*" -d . "$1"/java/*.java && jar cf job.jar ./*.class &&
+    { "$SPARK_HOME/bin/spark-submit" --master local --class "$(basename "$1"/java/*.java .java)" job.jar; true; }"#;
 const SERVE: &str = r#""$VERIFY" serve --listen 127.0.0.1:0 > address & echo $! > pid
     until grep -q token= address; do sleep 0.05; done"#;
 const UPLOAD: &str = r#"url=$(grep -o 'http://[^/]*' address)/api/jobs auth="Authorization: Bearer $(cat cobol-verify-jobs/token)"
@@ -120,15 +123,32 @@ fn verifying(table: &Table, fixtures: &Path, pairs: &[PathBuf], sized: &[(String
         ("CICS", "cics", r#"--cobol-src "$1"/cobol/*.cbl --java-src "$1/java""#),
         ("JCL", "job", r#"--config "$1/cobol-verify.toml""#),
         ("subprogram", "subprogram", r#"--config "$1/cobol-verify.toml""#),
-        ("Spark", "spark", r#"--config "$1/cobol-verify.toml""#),
     ];
     for (name, folder, options) in others {
-        if name == "Spark" && std::env::var_os("SPARK_HOME").is_none() {
-            println!("| `run`, Spark | | not timed: SPARK_HOME is not set | | | |");
-            continue;
-        }
         let script = format!(r#"exec "$VERIFY" run {options}"#);
         table.row(&format!("`run`, {name}"), (&both, small), "", &script, &fixtures.join(folder));
+    }
+    if std::env::var_os("SPARK_HOME").is_some() {
+        let (spark, script) = (fixtures.join("spark"), r#"exec "$VERIFY" run --config "$1/cobol-verify.toml""#);
+        table.row("`run`, Spark", (&format!("{COBC} && {COBOL_RUN} && {SPARK}"), &spark), "", script, &spark);
+    } else {
+        println!("| `run`, Spark | | not timed: SPARK_HOME is not set | | | |");
+    }
+    let faulty = with_fault(r#"$(ls "$1"/faults/* | head -n 1)"#);
+    table.row(
+        &format!("`run` that finds a fault, {}", named[0].0),
+        (&both, small),
+        &faulty,
+        &format!("exec {run} java"),
+        small,
+    );
+    for records in [10_000, 100_000] {
+        let (size, pair) = &sized[0];
+        let scenario = pair.join(format!("sample{records}"));
+        large::write_orders(&scenario.join("input/ORDERS"), records);
+        let floor = format!("cp {:?} . && {both}", scenario.join("input/ORDERS"));
+        let script = format!("{verify} --scenario {scenario:?}");
+        table.row(&format!("`run`, {size} and a scenario of {records} records"), (&floor, pair), "", &script, pair);
     }
     for (name, pair) in [&named[0], &sized[0]] {
         let generate = format!(r#"exec "$VERIFY" generate {SOURCES}"#);
@@ -168,13 +188,21 @@ fn verifying(table: &Table, fixtures: &Path, pairs: &[PathBuf], sized: &[(String
     table.row("`serve`, upload to report", (&both, small), SERVE, UPLOAD, small);
 }
 
+/// A script that leaves the pair's Java, patched, in `java`.
+fn with_fault(patch: &str) -> String {
+    format!(r#"cp -r "$1/java" . && chmod -R u+w java && patch -d java -p1 < "{patch}""#)
+}
+
 fn faults(pairs: &[PathBuf]) {
     println!("| Pair | Faults found | Mean time | Missed |\n|---|---|---|---|");
     for pair in pairs {
         let patches = entries(&pair.join("faults"));
         let run = |patch: &PathBuf| {
-            let patched = format!(r#"cp -r "$1/java" . && chmod -R u+w java && patch -d java -p1 < {patch:?}"#);
-            once(&patched, &format!(r#"exec "$VERIFY" run {SOURCES} --java-src java"#), pair)
+            once(
+                &with_fault(&patch.to_string_lossy()),
+                &format!(r#"exec "$VERIFY" run {SOURCES} --java-src java"#),
+                pair,
+            )
         };
         let runs: Vec<_> = patches.iter().map(run).collect();
         let missed: Vec<_> =

@@ -11,7 +11,7 @@ use super::climb::Climb;
 use super::features::{Feature, FeatureSet, Side};
 use super::infection::Infection;
 use super::mutants::Mutant;
-use super::pool::{Entry, Tier, Trial};
+use super::pool::{Entry, Lab, Tier, Trial};
 use super::search::{Search, Shared};
 use super::steer::{Start, Steering};
 use crate::program::ir::Op;
@@ -32,7 +32,7 @@ impl Search<'_> {
         (0..mutants.len()).filter(is_alive).collect()
     }
 
-    fn has_trigger(&self, set: &FeatureSet, mutant: &Mutant) -> bool {
+    pub fn has_trigger(&self, set: &FeatureSet, mutant: &Mutant) -> bool {
         mutant.triggers.iter().any(|&trigger| set.has(self.lab.sites.bit(trigger)))
     }
 
@@ -89,8 +89,7 @@ impl Search<'_> {
                 for scenario in scenarios {
                     let Some(trial) = lab.regular(scenario, &mut work) else { continue };
                     let dies = |index: &mut usize| {
-                        shared.triggers(&trial, &mutants[*index])
-                            && lab.kills(&trial, &mutants[*index].patch, &mut work)
+                        lab.triggers(&trial, &mutants[*index]) && lab.kills(&trial, &mutants[*index].patch, &mut work)
                     };
                     let killed: Vec<_> = alive.extract_if(.., dies).collect();
                     caught.extend((!killed.is_empty()).then_some((trial, killed)));
@@ -143,11 +142,13 @@ impl Search<'_> {
     }
 }
 
-impl Shared<'_> {
+impl Lab<'_> {
     pub fn triggers(&self, trial: &Trial, mutant: &Mutant) -> bool {
-        mutant.triggers.iter().any(|&trigger| trial.found.has(self.lab.sites.bit(trigger)))
+        mutant.triggers.iter().any(|&trigger| trial.found.has(self.sites.bit(trigger)))
     }
+}
 
+impl Shared<'_> {
     fn kept_killer(&self, mutant: &Mutant, first_entry: usize, budget: u64, work: &mut u64) -> Option<usize> {
         let entries = &self.pool.entries;
         let having = mutant.triggers.iter().flat_map(|&trigger| self.pool.having(self.lab.sites.bit(trigger)));

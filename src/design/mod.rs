@@ -7,6 +7,7 @@ mod distractions;
 mod domain;
 mod faults;
 mod features;
+mod given;
 mod goals;
 mod growth;
 mod guesses;
@@ -123,14 +124,15 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     let coverage: Vec<_> = goals.iter().filter(|goal| goal.subject.is_coverage()).collect();
     log_stage("proofs", &search, &killers);
 
-    let mut named = search.begin(&options.given)?;
+    let mut named = search.begin();
+    let held_back = search.take_given(&options.given, &mut named)?;
     // What only this search reaches is outside the domain. Its scenarios, brought inside, start the real one.
     let mut unrestricted = None;
     if !program.restrictions.is_empty() {
         let mut lab = Lab::new(program);
         lab.domain.inputs.iter_mut().for_each(|input| input.restriction = None);
         let free = unrestricted.insert(Search::new(lab, proofs.possible.clone(), options.seed));
-        free.begin(&[])?;
+        free.begin();
         cover(free, &goals, &budget)?;
         search.consider_all(free.pool.entries.iter().map(|entry| entry.trial.scenario.clone()).collect());
     }
@@ -156,6 +158,8 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     search.add_long_groups(&mut chosen, budget.variety / 3);
     samples.retain(|entry| !chosen.contains(entry));
     chosen.extend(crowds.into_iter().chain(samples));
+    let long = search.add_held_back(held_back, &mutants, &mut killers, budget.hunting * 8);
+    add_named(&mut named, &mut chosen, long);
     search.supply_field_values(&mut chosen);
     log_stage("field values", &search, &killers);
     let checklist = Checklist::new(program, hina, budget.max_records);
@@ -164,8 +168,7 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     search.add_fatal_faults(&mut chosen);
     if options.irregular {
         let variants = search.irregular_variants(&chosen);
-        chosen.splice(named.len()..named.len(), variants.iter().map(|(entry, _)| *entry));
-        named.extend(variants);
+        add_named(&mut named, &mut chosen, variants);
     }
     log_stage("items", &search, &killers);
     let is_refuted = |goal: &&&Goal| {
@@ -193,6 +196,12 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     let mut suite = result.into_suite(search);
     suite.cases.iter_mut().for_each(|case| drop(program.sql.remove_invalid_rows(&mut case.scenario)));
     Ok(suite)
+}
+
+/// The named entries are the first of the chosen ones.
+fn add_named(named: &mut Vec<(usize, String)>, chosen: &mut Vec<usize>, more: Vec<(usize, String)>) {
+    chosen.splice(named.len()..named.len(), more.iter().map(|(entry, _)| *entry));
+    named.extend(more);
 }
 
 /// Hunts the mutants that no kept scenario kills. Gives the entries of the samples, which are made on the way.

@@ -64,7 +64,7 @@ impl Search<'_> {
                     scenarios.pop().filter(|_| !alive.is_empty() || sample.len() < SCATTERED_VALUES)
                 {
                     let Some(trial) = lab.regular(scenario, &mut work) else { continue };
-                    if !shared.triggers(&trial, &mutants[group[0]]) {
+                    if !lab.triggers(&trial, &mutants[group[0]]) {
                         continue;
                     }
                     sample.push(trial.scenario.clone());

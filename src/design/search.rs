@@ -18,7 +18,6 @@ use super::goals::Goal;
 use super::infection::Infection;
 use super::pool::{Entry, Harvest, Lab, Pool, Tier, Trial};
 use super::steer::{Steering, Z3};
-use crate::blocked::blocked;
 use crate::model::Stuck;
 use crate::program::Program;
 use crate::program::ir::Op;
@@ -103,8 +102,8 @@ impl<'p> Search<'p> {
     }
 
     /// Learns from a few ordinary scenarios how long a record may take, and starts the pool with more of them.
-    /// Gives the entries that every suite has, with their purposes: the user's scenarios, one record, and none.
-    pub fn begin(&mut self, given: &[(String, Scenario)]) -> Result<Vec<(usize, String)>> {
+    /// Gives the entries that every suite has, with their purposes: one record, and none.
+    pub fn begin(&mut self) -> Vec<(usize, String)> {
         let samples: Vec<_> = [0, 1, 1, 2, 2, 3].map(|count| self.lab.domain.ordinary(count, &mut self.random)).into();
         for mut scenario in samples.clone() {
             self.lab.domain.settle(&mut scenario);
@@ -134,25 +133,9 @@ impl<'p> Search<'p> {
             let trial = trial.filter(|_| count == 1 || self.lab.domain.inputs.iter().any(|input| !input.is_single()));
             named.extend(trial.map(|trial| (self.pool.add(trial, Tier::Regular, true), purpose.to_owned())));
         }
-        for (name, scenario) in given {
-            if let Some(input) = self.lab.domain.disobedient(scenario) {
-                let cause = format!("scenario {name} has records of {} that [domain] rules out", input.channel());
-                return Err(blocked(cause, "correct the scenario, or the setting if production has such data"));
-            }
-            let mut scenario = scenario.clone();
-            if !self.lab.domain.settle(&mut scenario) {
-                return Err(blocked(
-                    format!("scenario {name} has a record that its file cannot hold"),
-                    "remove control characters, and check the date",
-                ));
-            }
-            let trial = self.lab.observe(scenario, &mut self.pool.work).0;
-            let tier = self.lab.tier(&trial.scenario);
-            named.push((self.pool.add(trial, tier, true), format!("{} {name}", super::suite::GIVEN)));
-        }
         let more = (0..48).map(|index| self.lab.domain.ordinary(1 + index % 4, &mut self.random)).collect();
         self.consider_all([samples, more].concat());
-        Ok(named)
+        named
     }
 
     /// Goes after the coverage that is still open: with irregular bytes, with I/O faults, and with more work while that helps.

@@ -1,8 +1,10 @@
 //! What the designer reaches, rules out and leaves open, on the model alone.
 
+use cobol_verify::config::Effort;
 use cobol_verify::design::{DesignOptions, MutantKind, Status, Suite, Tier, design};
 use cobol_verify::hina::classify;
 use cobol_verify::program::{LoadOptions, Program};
+use cobol_verify::scenario::{Channel, Scenario};
 
 /// A program that runs `each` for every record of one file. Lines are in free format.
 fn load(record: &str, storage: &str, each: &str) -> Program {
@@ -179,4 +181,35 @@ fn a_period_between_two_dates_is_met_to_the_day() {
         "COMPUTE SPAN = FUNCTION INTEGER-OF-DATE(CLOSED) - FUNCTION INTEGER-OF-DATE(OPENED)\n\
          IF SPAN = 1461 DISPLAY 'FOUR YEARS' END-IF",
     ));
+}
+
+#[test]
+fn every_limit_of_many_rules_is_met_where_it_decides() {
+    let rule =
+        |n| format!("IF A({}) > {} AND C({}) = 'K{n}' DISPLAY 'RULE {n}' END-IF\n", n % 7 + 1, n * 97, n % 5 + 1);
+    let rules: String = (1..=60).map(rule).collect();
+    let program = load(". 05 A PIC 9(5) OCCURS 7. 05 C PIC X(3) OCCURS 5.", "", &rules);
+    let options = DesignOptions { effort: Effort::Quick, ..DesignOptions::default() };
+    let suite = design(&program, &classify(&program), &options).unwrap();
+    let boundaries = suite.mutants.iter().filter(|(mutant, _)| mutant.kind == MutantKind::Boundary);
+    assert_eq!(boundaries.filter(|(_, status)| matches!(status, Status::Met(_))).count(), 60);
+}
+
+#[test]
+fn a_long_scenario_of_the_users_counts_whole_and_starts_the_search_in_parts() {
+    let program = load(
+        ". 05 A PIC 9(9).",
+        "01 N PIC 9(4) VALUE 0.",
+        "ADD 1 TO N\nDISPLAY N\nIF FUNCTION MOD(A * A * A, 999999937) = 751987768 DISPLAY 'RARE' END-IF",
+    );
+    let inputs = [(Channel::File("INFILE".into()), vec![b"123456789".to_vec(); 10_001])].into();
+    let given = vec![("month".into(), Scenario { inputs, fault: None })];
+    let suite = design(&program, &classify(&program), &DesignOptions { given, ..DesignOptions::default() }).unwrap();
+    let own = suite.cases.iter().position(|case| case.is_given).unwrap();
+    assert_eq!(suite.cases[own].scenario.record_count(), 10_001);
+    let overflow = suite.mutants.iter().find(|(mutant, _)| mutant.kind == MutantKind::Overflow).unwrap();
+    assert_eq!(overflow.1, Status::Met(own));
+    let is_rare =
+        |case: &&cobol_verify::design::Case| case.scenario.inputs.values().flatten().any(|it| it == b"123456789");
+    assert!(suite.cases.iter().filter(is_rare).any(|case| case.scenario.record_count() < 100));
 }
