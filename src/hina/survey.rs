@@ -228,6 +228,14 @@ impl<'p> Survey<'p> {
         self.streams.get_or_init(find).clone()
     }
 
+    /// Whether a file is read record after record, and is no control card.
+    pub fn is_read_on(&self, dataset: usize) -> bool {
+        let is_read = |at: usize| self.reads(at) == Some(dataset);
+        let is_sorted = |at| matches!(self.op(at), Op::File(op) if matches!(op.action, FileAction::SortUsing(_)));
+        let mut reads = (0..self.program.code.len()).filter(|&at| is_read(at));
+        reads.any(|at| is_sorted(at) || self.after(at + 1, &[], is_read).into_iter().any(is_read))
+    }
+
     /// The data set whose next record an instruction reads.
     pub fn reads(&self, at: usize) -> Option<usize> {
         match self.op(at) {

@@ -219,3 +219,22 @@ fn a_branching_program_needs_every_pair_and_the_gate_can_stop_before_the_run() {
     project.generate(&[]).ends(3).says("so nothing was run").says("p.cbl:");
     assert!(!project.path("cobol-verify-out/scenarios").exists());
 }
+
+#[test]
+fn a_control_card_has_no_duplicates_and_a_count_of_months_is_no_split() {
+    let program = load_text(
+        "IDENTIFICATION DIVISION. PROGRAM-ID. P.\nENVIRONMENT DIVISION. INPUT-OUTPUT SECTION. FILE-CONTROL.
+SELECT CARD ASSIGN TO CARD. SELECT LOANS ASSIGN TO LOANS.\nSELECT GOOD ASSIGN TO GOOD. SELECT BAD ASSIGN TO BAD.
+DATA DIVISION. FILE SECTION.\nFD CARD. 01 RATE PIC XX.\nFD LOANS. 01 LOAN. 05 SUM-DUE PIC X(5). 05 LATE PIC X OCCURS 12.
+FD GOOD. 01 G PIC X(17).\nFD BAD. 01 B PIC X(17).\nWORKING-STORAGE SECTION. 01 I PIC 99. 01 MONTHS PIC 99.
+PROCEDURE DIVISION.\nOPEN INPUT CARD LOANS OUTPUT GOOD BAD\nREAD CARD\nIF RATE NOT NUMERIC DISPLAY 'BAD RATE' STOP RUN.
+EACH.\nREAD LOANS AT END STOP RUN.\nIF SUM-DUE NOT NUMERIC DISPLAY 'BAD SUM' GO TO EACH.\nMOVE 0 TO MONTHS
+PERFORM VARYING I FROM 1 BY 1 UNTIL I > 12\nIF LATE(I) = 'Y' ADD 1 TO MONTHS END-IF\nEND-PERFORM
+IF MONTHS > 8 WRITE B FROM LOAN ELSE WRITE G FROM LOAN.\nGO TO EACH.\n",
+    );
+    let items = Checklist::new(&program, &hina::classify(&program), RECORD_LIMIT).items;
+    let described =
+        |start| Vec::from_iter(items.iter().filter(|it| it.id.starts_with(start)).map(|it| &it.description));
+    assert_eq!(described("VL-A003"), ["two adjacent records of LOANS are duplicates"]);
+    assert_eq!(described("SP-"), [""; 0]);
+}

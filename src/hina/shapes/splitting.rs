@@ -26,7 +26,6 @@ pub struct Split {
 }
 
 pub fn find(survey: &Survey) -> Option<Split> {
-    let dataset = *survey.streams().first()?;
     let ones = || survey.sums.iter().filter(|sum| sum.addend.constant_number() == Some(&Decimal::from(1)));
     let counters: FxHashSet<_> = ones().map(|sum| sum.target.range()).collect();
     let has_choice = files(survey, 0..survey.program.code.len()).len() > 1;
@@ -39,12 +38,25 @@ pub fn find(survey: &Survey) -> Option<Split> {
     survey.forks.iter().filter(|_| !counters.is_empty()).find_map(|fork| {
         fork.checks().into_iter().find_map(|(check, side)| {
             let (counter, size, full) = finder.limit(check, side).or_else(|| finder.remainder(check, side))?;
-            let is_split =
-                size > 1 && counters.contains(&counter.range()) && finder.changes_output(fork, full, counter);
+            let is_split = size > 1
+                && counters.contains(&counter.range())
+                && survey.origins(counter).is_empty()
+                && finder.changes_output(fork, full, counter);
             let counts = ones().filter(|sum| sum.target.range() == counter.range()).map(|sum| sum.at);
-            is_split.then(|| Split { at: fork.at, size, dataset, counts: counts.collect() })
+            let is_split = is_split && !counts.clone().all(|at| is_in_inner_loop(survey, at));
+            let dataset = is_split.then(|| survey.streams().into_iter().find(|&each| survey.is_read_on(each)))??;
+            Some(Split { at: fork.at, size, dataset, counts: counts.collect() })
         })
     })
+}
+
+/// What a loop counts that reads nothing is no records.
+fn is_in_inner_loop(survey: &Survey, at: usize) -> bool {
+    let mut bodies = survey.forks.iter().filter(|fork| fork.is_loop()).map(|fork| survey.sides(fork));
+    let is_input = |at: usize| matches!(survey.op(at), Op::File(op) if matches!(op.action, FileAction::Read { .. }));
+    let fetches =
+        |&at: &usize| is_input(at) || matches!(survey.op(at), Op::Sql(_) | Op::Call { .. } | Op::Accept { .. });
+    bodies.any(|[_, body]| body.contains(&at) && !body.iter().any(fetches))
 }
 
 /// The files to which some instructions write.

@@ -307,12 +307,9 @@ impl Checks {
                 };
                 once(draft, || pairs.iter().flat_map(crossed).collect())
             });
-        let checked = self
-            .rules
-            .iter()
-            .flat_map(|rule| &rule.fields)
-            .map(|field| field.dataset)
-            .find(|each| survey.streams().contains(each));
+        let mut checked: Vec<_> = self.rules.iter().flat_map(|rule| &rule.fields).map(|field| field.dataset).collect();
+        checked.dedup();
+        let checked = checked.into_iter().find(|&each| survey.streams().contains(&each) && survey.is_read_on(each));
         let key = breaks.repeats.first().map(|repeat| repeat.key.clone());
         let Some(dataset) = key.as_ref().map(|key| key.dataset).or(checked) else { return };
         let parts = key.map_or_else(
