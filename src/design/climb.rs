@@ -3,6 +3,7 @@
 //! Coverage of the whole program stops rewarding a run once each branch has been taken somewhere. Counting only the
 //! runs that reach one goal, or trigger one mutant, brings out the combinations that it needs.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rand::Rng;
@@ -30,6 +31,10 @@ const NEAREST_KEPT: usize = 6;
 const FLIPS: usize = 10;
 const VARIATIONS: usize = 5;
 const ENRICHED: usize = 3;
+const REDRAWN: usize = 3;
+/// A check so many steps from the place is flipped half as often as one at it.
+const NEARBY: u64 = 8;
+const MAX_MENDED_RECORDS: usize = 12;
 /// In so many of the first runs, a mutant's wrong value is followed.
 const STARTS_FOLLOWED: usize = 10;
 
@@ -49,7 +54,7 @@ pub struct Climb<'a> {
     /// The runs in which the checks that are aimed at came nearest to equal, and how near that is.
     nearest: Vec<Arc<Trial>>,
     distance: u32,
-    /// The instructions that move constants to what an open goal tests.
+    /// The instructions that move or add something else than input to what an open goal tests.
     flag_setters: Vec<usize>,
     /// The instructions that change what the place reads.
     feeders: Vec<usize>,
@@ -57,6 +62,8 @@ pub struct Climb<'a> {
     origins: Vec<Origin>,
     /// The instruction, if the aim is an overflow there that no run has had.
     overflowing: Option<usize>,
+    /// The run from which the latest candidates were made.
+    base: Option<Arc<Trial>>,
     /// The mutant that is hunted.
     pub patch: Option<&'a Patch>,
     pub infection: Infection,
@@ -72,7 +79,12 @@ impl<'a> Climb<'a> {
         let fetched = if let Op::Sql(op) = &code[at].op { &op.targets[..] } else { &[] };
         let origins = read.clone().chain(fetched).flat_map(|place| shared.lab.program.flow.origins(place)).collect();
         let feeders: Vec<_> = read.flat_map(|place| sites.writers_of(place.item)).copied().collect();
-        let sets_flag = |&other: &usize| matches!(&code[other].op, Op::Move { source: Value::Constant(_), .. });
+        let is_input = |value: &Value| value.places().iter().any(|it| !shared.lab.program.flow.origins(it).is_empty());
+        let sets_flag = |&other: &usize| match &code[other].op {
+            Op::Move { source, .. } => !is_input(source),
+            Op::Compute(arithmetic) => arithmetic.value.constant().is_some(),
+            _ => false,
+        };
         let is_tested = is_for_goal && !code[at].op.checks().is_empty();
         let flag_setters = feeders.iter().copied().filter(|at| is_tested && sets_flag(at)).collect();
         let is_unseen_overflow = |&aim: &Feature| {
@@ -93,6 +105,7 @@ impl<'a> Climb<'a> {
             feeders,
             origins,
             overflowing: (!aims.is_empty() && aims.iter().all(is_unseen_overflow)).then_some(at),
+            base: None,
             patch: None,
             infection: Infection::default(),
         };
@@ -187,7 +200,10 @@ impl<'a> Climb<'a> {
                 // A change often has to be made good elsewhere, as a new record is by its trailer's count.
                 if !self.counts(&trial) && second_chances > 0 && random.random_ratio(1, 4) {
                     second_chances -= 1;
-                    pending.extend(self.steered(&trial.scenario, 3, work, random));
+                    match self.base.as_ref().and_then(|base| lab.rejoined(base, &trial, &[], work, random)) {
+                        Some(rejoined) => pending.push(rejoined.scenario),
+                        None => pending.extend(self.steered(&trial.scenario, 3, work, random)),
+                    }
                 }
                 let (trial, fresh) = (Arc::new(trial), self.fresh.len());
                 self.keep(trial.clone());
@@ -212,19 +228,27 @@ impl<'a> Climb<'a> {
     fn candidates(&mut self, work: &mut u64, random: &mut Random) -> Option<Vec<Scenario>> {
         let from_near = self.counting.is_empty() || !self.near.is_empty() && random.random_ratio(1, 4);
         let fresh = (!from_near && random.random_ratio(2, 3)).then(|| self.fresh.pop()).flatten();
-        let any = if from_near { &self.near } else { &self.counting }
-            .choose_multiple(random, 2)
-            .min_by_key(|trial| trial.steps);
+        let some = if from_near { &self.near } else { &self.counting }.choose_multiple(random, 2);
+        let any = match random.random() {
+            true => some.max_by_key(|trial| self.shared.lab.reach(trial)),
+            false => some.min_by_key(|trial| trial.steps),
+        };
         let nearest = self.nearest.choose(random).filter(|_| random.random());
         // A run in which the mutant has a wrong value is nearer to showing it than one that only triggers it.
         let carried = random.random_ratio(3, 4).then(|| self.infection.pick(self.shared.lab, work, random)).flatten();
         let (carrier, at_limit) = carried.unzip();
         let from_near = from_near && carrier.is_none();
         let base = carrier.or(nearest.cloned()).or(fresh).or(any.cloned())?;
+        self.base = Some(base.clone());
         let domain = &self.shared.lab.domain;
         let varied =
             |random: &mut Random| Some(domain.vary(&base.scenario, &self.shared.pick(random)?.trial.scenario, random));
-        if from_near || at_limit.is_none() && random.random_ratio(1, 4) {
+        if !self.flag_setters.is_empty()
+            && base.scenario.record_count() <= MAX_MENDED_RECORDS
+            && random.random_ratio(1, 3)
+        {
+            return Some(self.shared.lab.mended(&base.scenario, &self.flag_setters, work, random));
+        } else if from_near || at_limit.is_none() && random.random_ratio(1, 4) {
             let mut start = varied(random).filter(|_| random.random()).unwrap_or_else(|| base.scenario.clone());
             domain.settle(&mut start);
             return Some(self.steered(&start, if self.overflowing.is_some() { 3 } else { 0 }, work, random));
@@ -274,14 +298,24 @@ impl<'a> Climb<'a> {
             events.iter().filter_map(|&event| Some((event, steering.opposite(event, random)?))).collect();
         let checks: Vec<_> = patch.iter().flat_map(|patch| patch.op.checks()).map(|check| check.id).collect();
         let is_changed = |(_, aim): &&(usize, Feature)| matches!(aim, Feature::Check(id, _) if checks.contains(id));
+        // What happens just before and after the place is likeliest to matter to it.
+        let there = steering.trace.instructions.iter().rposition(|&at| at == self.reached.site as usize);
+        let distance = |event: usize| there.map_or(0, |step| steering.trace.step_of[event].abs_diff(step as u64));
+        let nearness = |&(event, _): &(usize, Feature)| 1.0 / (distance(event) + NEARBY) as f64;
+        let near: BTreeSet<_> = (0..flips).filter_map(|_| flipped.choose_weighted(random, nearness).ok()).collect();
         let chosen: Vec<_> = aimed
             .choose_multiple(random, if flips == 0 || self.overflowing.is_some() { 3 } else { 1 })
-            .chain(flipped.choose_multiple(random, flips))
+            .chain(near)
             .chain(flipped.iter().filter(is_changed).take(4))
             .copied()
             .collect();
-        let scenarios =
-            chosen.into_iter().flat_map(|(event, feature)| steering.toward(event, feature, random)).collect();
+        let mut scenarios = Vec::new();
+        // Another code may select another entry of a table, and take the same way.
+        for _ in (0..REDRAWN).filter(|_| flips == FLIPS) {
+            let origin = flipped.choose_weighted(random, nearness).ok().and_then(|it| steering.origin(it.0, random));
+            scenarios.extend(origin.and_then(|origin| lab.domain.changed_at(scenario, &origin, random)));
+        }
+        scenarios.extend(chosen.into_iter().flat_map(|(event, feature)| steering.toward(event, feature, random)));
         *work += steering.work;
         scenarios
     }

@@ -246,6 +246,7 @@ impl<'p> Domain<'p> {
         let numeric = checks.filter(|check| matches!(check.test, Test::Class(Class::Numeric)));
         let tested = numeric.filter_map(|check| Some(check.left.place()?.item)).collect();
         let mut links = Vec::new();
+        domain.learn_stored_constants();
         program.code.iter().for_each(|instruction| domain.learn(&instruction.op, &tested, &mut links));
         domain.learn_tables(&mut links);
         domain.group_keys(links);

@@ -2,6 +2,7 @@
 //!
 //! Each way to repeat is tried at two small sizes. That gives how fast every counter moves, and so the size that is needed.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -22,7 +23,7 @@ const MAX_BASES: usize = 40;
 
 /// One way to make a scenario longer.
 #[derive(Clone)]
-struct Repetition {
+pub struct Repetition {
     base: Arc<Scenario>,
     /// The input and the records of it that repeat. Absent to repeat every file.
     part: Option<(usize, Range<usize>)>,
@@ -37,12 +38,12 @@ enum Keys {
 }
 
 impl Repetition {
-    fn block_size(&self) -> usize {
+    pub fn block_size(&self) -> usize {
         self.part.as_ref().map_or(self.base.record_count(), |(_, records)| records.len())
     }
 
     /// A guess at the steps of a long run with SQL, whose joins may take the square of their rows. Zero for any other.
-    fn steps(&self, lab: &Lab, copies: usize) -> u64 {
+    pub fn steps(&self, lab: &Lab, copies: usize) -> u64 {
         if lab.program.sql.database.is_none() || copies * self.block_size() < 600 {
             return 0;
         }
@@ -54,7 +55,7 @@ impl Repetition {
     }
 
     /// With so many copies added. The records after them move on too, so that the order of keys stays.
-    fn build(&self, domain: &Domain, copies: usize) -> Scenario {
+    pub fn build(&self, domain: &Domain, copies: usize) -> Scenario {
         let mut scenario = Scenario::clone(&self.base);
         for (index, input) in domain.inputs.iter().enumerate().filter(|(_, input)| !input.is_single()) {
             let records = self.base.records(input.channel());
@@ -85,7 +86,7 @@ impl Repetition {
     }
 }
 
-fn repetitions(domain: &Domain, base: &Arc<Scenario>) -> Vec<Repetition> {
+pub fn repetitions(domain: &Domain, base: &Arc<Scenario>) -> Vec<Repetition> {
     let mut all = Vec::new();
     let mut add = |part: Option<(usize, Range<usize>)>, keys| all.push(Repetition { base: base.clone(), part, keys });
     let files: Vec<_> = domain
@@ -111,20 +112,58 @@ fn repetitions(domain: &Domain, base: &Arc<Scenario>) -> Vec<Repetition> {
     all
 }
 
+/// How a result grows with one way of repeating.
+pub struct Rise {
+    pub repetition: Repetition,
+    start: f64,
+    pub per_record: f64,
+}
+
+impl Rise {
+    /// With so many records added.
+    pub fn after(&self, records: usize) -> f64 {
+        self.start + self.per_record * records as f64
+    }
+
+    pub fn records_for(&self, value: f64) -> Option<usize> {
+        let missing = value - self.start;
+        (missing <= 0.0 || self.per_record > 0.0)
+            .then(|| ((missing / self.per_record).max(0.0) as usize).saturating_add(2))
+    }
+}
+
+/// Raises each instruction's figure to the greatest result that it has in this run.
+pub fn highest(program: &Program, trial: &Trial, results: &mut [f64]) {
+    struct Highest<'a>(&'a mut [f64]);
+    impl Observer for Highest<'_> {
+        fn storing(&mut self, at: usize, number: &Number, _: NumberFormat) {
+            self.0[at] = self.0[at].max(approximate(&number.value));
+        }
+    }
+    model::run(program, &trial.scenario, None, trial.steps, &mut Highest(results));
+}
+
 /// For each wanted feature, how far a run stayed from it. At zero or below it is reached.
 struct Gauge<'a> {
     wanted: &'a FxHashMap<Feature, usize>,
     distances: Vec<f64>,
+    /// Where it is an overflow, the greatest result. A distance from a wide limit has lost its last digits.
+    results: Vec<f64>,
 }
 
 fn approximate(value: &Decimal) -> f64 {
     value.mantissa().map_or_else(|| value.to_f64(), |mantissa| mantissa as f64 / 10_f64.powi(value.scale()))
 }
 
-impl Gauge<'_> {
-    fn note(&mut self, feature: Feature, distance: f64) {
+impl<'a> Gauge<'a> {
+    fn new(wanted: &'a FxHashMap<Feature, usize>, count: usize) -> Self {
+        Self { wanted, distances: vec![f64::INFINITY; count], results: vec![0.0; count] }
+    }
+
+    fn note(&mut self, feature: Feature, distance: f64, result: f64) {
         if let Some(&index) = self.wanted.get(&feature) {
             self.distances[index] = self.distances[index].min(distance);
+            self.results[index] = self.results[index].max(result);
         }
     }
 }
@@ -132,25 +171,31 @@ impl Gauge<'_> {
 impl Observer for Gauge<'_> {
     fn compared_numbers(&mut self, check: &Check, left: &Number, right: &Number) {
         let gap = approximate(&left.value.subtract(&right.value));
-        self.note(Feature::Check(check.id, Side::Greater), -gap);
-        self.note(Feature::Check(check.id, Side::Less), gap);
+        self.note(Feature::Check(check.id, Side::Greater), -gap, 0.0);
+        self.note(Feature::Check(check.id, Side::Less), gap, 0.0);
     }
 
     fn storing(&mut self, at: usize, number: &Number, precision: NumberFormat) {
         let (value, limit) = (approximate(&number.value), limit_of(precision));
-        self.note(Feature::At(at, Effect::TooLarge), limit - value);
-        self.note(Feature::At(at, Effect::TooSmall), limit + value);
+        self.note(Feature::At(at, Effect::TooLarge), limit - value, value);
+        self.note(Feature::At(at, Effect::TooSmall), limit + value, 0.0);
     }
 }
 
 /// How far a run's results at an instruction stay from an overflow that is aimed at: four for each missing digit.
 pub fn shortfall(program: &Program, trial: &Trial, at: usize, aims: &[Feature]) -> Option<u32> {
     let wanted = aims.iter().map(|&aim| (aim, 0)).collect();
-    let mut gauge = Gauge { wanted: &wanted, distances: vec![f64::INFINITY] };
+    let mut gauge = Gauge::new(&wanted, 1);
     model::run(program, &trial.scenario, None, trial.steps, &mut gauge);
     let precision = program.code[at].op.targets(program).first()?.format.precision()?;
     let share = 1.0 - gauge.distances[0] / limit_of(precision);
     (share > 0.0).then(|| (-4.0 * share.log10()).max(0.0) as u32)
+}
+
+fn keep_fastest(rises: &mut BTreeMap<usize, Rise>, at: usize, rise: Rise, max_records: usize) {
+    if rises.get(&at).is_none_or(|known| known.after(max_records) < rise.after(max_records)) {
+        rises.insert(at, rise);
+    }
 }
 
 fn limit_of(precision: NumberFormat) -> f64 {
@@ -212,21 +257,30 @@ impl Search<'_> {
         let share = work / 2 / bases.len().max(1) as u64;
         let measured = self.each(bases, |shared, base, _| {
             let (lab, mut work) = (shared.lab, 0);
-            let mut plans = Vec::new();
+            let (mut plans, mut rises) = (Vec::new(), BTreeMap::new());
             for repetition in repetitions(&lab.domain, &base) {
                 if work > share.max(30_000) || goals.is_empty() {
                     break;
                 }
                 let [small, large] = SAMPLE_SIZES.map(|copies| {
                     let scenario = repetition.build(&lab.domain, copies);
-                    let mut gauge = Gauge { wanted: &wanted, distances: vec![f64::INFINITY; goals.len()] };
+                    let mut gauge = Gauge::new(&wanted, goals.len());
                     work +=
                         model::run(lab.program, &scenario, None, lab.step_limit(&scenario), &mut gauge).steps * 2 + 100;
-                    gauge.distances
+                    gauge
                 });
+                for (&goal, (&first, &second)) in goals.iter().zip(small.results.iter().zip(&large.results)) {
+                    if let (Feature::At(at, _), true) = (goal, first > 0.0) {
+                        let [few, more] = SAMPLE_SIZES.map(|copies| (copies * repetition.block_size()) as f64);
+                        let per_record = (second - first).max(0.0) / (more - few);
+                        let rise = Rise { repetition: repetition.clone(), start: first - per_record * few, per_record };
+                        keep_fastest(&mut rises, at, rise, max_records);
+                    }
+                }
                 for (goal, (small, large)) in small
+                    .distances
                     .into_iter()
-                    .zip(large)
+                    .zip(large.distances)
                     .enumerate()
                     .filter(|(_, (small, large))| small.is_finite() && large < small)
                 {
@@ -244,10 +298,14 @@ impl Search<'_> {
                     }
                 }
             }
-            (plans, work)
+            (plans, rises, work)
         });
-        self.pool.work += measured.iter().map(|(_, work)| work).sum::<u64>();
-        let mut plans: Vec<_> = measured.into_iter().flat_map(|(plans, _)| plans).collect();
+        let mut plans = Vec::new();
+        for (own, rises, work) in measured {
+            self.pool.work += work;
+            plans.extend(own);
+            rises.into_iter().for_each(|(at, rise)| keep_fastest(&mut self.rises, at, rise, max_records));
+        }
         plans.sort_by_key(|&(goal, records, ..)| (records, goal));
         let end = self.pool.work + work;
         let mut tries = vec![0; goals.len()];

@@ -1,5 +1,6 @@
 //! Hunting mutants: finding, for each, a scenario in which its mistake reaches the outcome.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::Random;
 use super::climb::Climb;
-use super::features::{Feature, FeatureSet, Side};
+use super::features::{Effect, Feature, FeatureSet, Side};
 use super::infection::Infection;
 use super::mutants::Mutant;
 use super::pool::{Entry, Lab, Tier, Trial};
@@ -20,7 +21,9 @@ use crate::syntax::ast::Logic;
 /// A longer run is tried on a mutant only if no other triggers it.
 const MAX_STEPS_OF_A_TURN: u64 = 30_000;
 /// So many runs are steered to the triggers of an instruction's mutants.
-const AIMED_FROM: usize = 8;
+const AIMED_FROM: usize = 14;
+/// What kills a mutant within so many instructions shows that the work there matters.
+const FOLLOWING: usize = 5;
 const LOOKED_AT: usize = 16;
 /// An attack with less work is over before it has tried anything.
 const LEAST_ATTACK: u64 = 12_000;
@@ -63,17 +66,15 @@ impl Search<'_> {
     /// Steers the runs in which an instruction is known to matter straight to the triggers of its living mutants.
     /// That kills most of them, for far less than an attack costs.
     pub fn aim(&mut self, mutants: &[Mutant], killers: &mut [Option<usize>], work: u64) {
-        let mut places = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+        let (mut places, mut known) = (BTreeMap::<_, Vec<_>>::new(), vec![Vec::new(); self.lab.program.code.len()]);
         for index in self.living(mutants, killers) {
-            places.entry(mutants[index].patch.at).or_default().0.push(index);
+            places.entry(mutants[index].patch.at).or_default().push(index);
         }
-        for (mutant, killer) in mutants.iter().zip(&*killers) {
-            places.entry(mutant.patch.at).and_modify(|(_, known)| known.extend(*killer));
-        }
+        mutants.iter().zip(&*killers).for_each(|(mutant, killer)| known[mutant.patch.at].extend(*killer));
         let budget = work / places.len().max(1) as u64;
-        let results = self.each(places.into_values().collect(), |shared, (mut alive, known), random| {
+        let results = self.each(places.into_iter().collect(), |shared, (at, mut alive), random| {
             let (lab, mut work, mut caught) = (shared.lab, 0, Vec::new());
-            for base in shared.telling_runs(mutants[alive[0]].patch.at, known) {
+            for base in shared.telling_runs(at, &known, random) {
                 let mut aims: Vec<_> = alive.iter().flat_map(|&index| &mutants[index].triggers).copied().collect();
                 aims.sort_unstable();
                 aims.dedup();
@@ -86,7 +87,7 @@ impl Search<'_> {
                 let scenarios: Vec<_> =
                     aims.into_iter().flat_map(|(event, aim)| steering.toward(event, aim, random)).collect();
                 work += steering.work;
-                for scenario in scenarios {
+                for scenario in scenarios.into_iter().chain([base.scenario.clone()]) {
                     let Some(trial) = lab.regular(scenario, &mut work) else { continue };
                     let dies = |index: &mut usize| {
                         lab.triggers(&trial, &mutants[*index]) && lab.kills(&trial, &mutants[*index].patch, &mut work)
@@ -156,9 +157,15 @@ impl Shared<'_> {
         let mut triggered: Vec<_> = having.filter(|&index| index >= first_entry).map(rank).collect();
         triggered.sort_unstable();
         triggered.dedup();
+        // The quickest runs are often refused before anything shows, so those that get far take every other turn.
+        let triggered: Vec<_> = triggered.into_iter().map(|(.., index)| index).collect();
+        let mut far = triggered.clone();
+        far.sort_by_cached_key(|&index| Reverse(self.lab.reach(&entries[index].trial)));
+        let mut seen = FxHashSet::default();
+        let mut in_turns = triggered.into_iter().zip(far).flat_map(<[_; 2]>::from).filter(|&index| seen.insert(index));
         // Some mistakes show only in a long file, so a few of those get their turn whatever they cost.
         let mut long_left = 3;
-        triggered.into_iter().map(|(.., index)| index).find(|&index| {
+        in_turns.find(|&index| {
             let Entry { trial, tier, is_primary, .. } = &entries[index];
             let is_long = trial.scenario.record_count() > 20
                 && *is_primary
@@ -169,8 +176,9 @@ impl Shared<'_> {
         })
     }
 
-    /// Runs in which each condition of the instruction decides, and then the quickest that kill one of its mutants.
-    fn telling_runs(&self, at: usize, mut killers: Vec<usize>) -> Vec<&Trial> {
+    /// Runs in which each condition of the instruction decides, one that gets far, and some that kill mutants there or
+    /// just after it. `known` has the killers of each instruction.
+    fn telling_runs(&self, at: usize, known: &[Vec<usize>], random: &mut Random) -> Vec<&Trial> {
         let entries = &self.pool.entries;
         let (is_regular, steps) =
             (|&it: &usize| entries[it].tier == Tier::Regular, |&it: &usize| entries[it].trial.steps);
@@ -188,10 +196,20 @@ impl Shared<'_> {
         let quickest = |feature| {
             self.pool.having(self.lab.sites.bit(feature)).filter(is_regular).take(LOOKED_AT).min_by_key(steps)
         };
-        killers.retain(is_regular);
-        killers.sort_by_key(steps);
-        let (mut seen, all) = (FxHashSet::default(), deciding.into_iter().filter_map(quickest).chain(killers));
-        all.filter(|&entry| seen.insert(entry)).take(AIMED_FROM).map(|entry| &*entries[entry].trial).collect()
+        let reached = self.lab.sites.bit(Feature::At(at, Effect::Ran));
+        let latest = self.pool.having(reached).filter(is_regular).rev().take(LOOKED_AT * 2);
+        let far = latest.max_by_key(|&it| self.lab.reach(&entries[it].trial));
+        let is_useful = |it: &usize| {
+            is_regular(it) && entries[*it].trial.found.has(reached) && entries[*it].trial.scenario.record_count() < 40
+        };
+        let mut killers: Vec<_> = known[at..].iter().take(FOLLOWING).flatten().copied().filter(is_useful).collect();
+        killers.sort_unstable();
+        killers.dedup();
+        killers.shuffle(random);
+        let own = known[at].iter().copied().filter(is_useful).min_by_key(steps);
+        let (mut seen, all) = (FxHashSet::default(), deciding.into_iter().filter_map(quickest).chain(own).chain(far));
+        let distinct = all.chain(killers).filter(|&entry| seen.insert(entry));
+        distinct.take(AIMED_FROM).map(|entry| &*entries[entry].trial).collect()
     }
 
     /// The events and features by which a run may come to have a trigger. A condition is decisive if the run had it the

@@ -18,23 +18,28 @@ mod irregular;
 mod items;
 mod joining;
 mod liveness;
+mod mend;
 mod mutants;
 mod paths;
 mod pieces;
 mod pool;
 mod proof;
+mod rejoin;
 mod reshape;
 mod restrict;
 mod rivals;
+mod roam;
 mod samples;
 mod scatter;
 mod search;
 mod select;
 mod steer;
+mod stored;
 mod suite;
 mod tables;
 mod trace;
 mod values;
+mod volume;
 
 use anyhow::Result;
 use tracing::{debug, warn};
@@ -137,10 +142,6 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
         search.consider_all(free.pool.entries.iter().map(|entry| entry.trial.scenario.clone()).collect());
     }
     cover(&mut search, &goals, &budget)?;
-    search.try_kept(&mutants, &mut killers, 0, budget.unit * 3);
-    log_stage("try kept", &search, &killers);
-    search.aim(&mutants, &mut killers, budget.unit * 8);
-    log_stage("aim", &search, &killers);
     let mut samples = hunt(&mut search, &mutants, &mut killers, &budget);
     let scattered = search.scatter_exact_values(&mutants, &mut killers, budget.hunting * 8);
     log_stage("scatter", &search, &killers);
@@ -158,6 +159,12 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     search.add_long_groups(&mut chosen, budget.variety / 3);
     samples.retain(|entry| !chosen.contains(entry));
     chosen.extend(crowds.into_iter().chain(samples));
+    let volume = search.add_volume(budget.max_records, budget.unit);
+    add_named(
+        &mut named,
+        &mut chosen,
+        volume.into_iter().map(|entry| (entry, "many records, and large totals".into())).collect(),
+    );
     let long = search.add_held_back(held_back, &mutants, &mut killers, budget.hunting * 8);
     add_named(&mut named, &mut chosen, long);
     search.supply_field_values(&mut chosen);
@@ -204,18 +211,28 @@ fn add_named(named: &mut Vec<(usize, String)>, chosen: &mut Vec<usize>, more: Ve
     named.extend(more);
 }
 
-/// Hunts the mutants that no kept scenario kills. Gives the entries of the samples, which are made on the way.
+/// Hunts the mutants, the cheapest way first. Gives the entries of the samples, which are made on the way.
 fn hunt(search: &mut Search, mutants: &[Mutant], killers: &mut [Option<usize>], budget: &Budget) -> Vec<usize> {
     // Gives whether another round is worth its work: this one killed some (in a large program, a share), or many live.
     let round = |search: &mut Search, killers: &mut [Option<usize>], share: u64| {
         let (first, before) = (search.pool.entries.len(), killers.iter().flatten().count());
         search.attack(mutants, killers, budget.hunting * share);
+        search.aim(mutants, killers, budget.hunting);
         search.attack_with_rivals(mutants, killers, budget.for_sql_mutant);
         search.try_kept(mutants, killers, first, budget.hunting / 2);
         log_stage("attack", search, killers);
         let (killed, alive) = (killers.iter().flatten().count(), search.living(mutants, killers).len());
         killed > before + mutants.len().saturating_sub(1000) / 30 || alive * 4 > killed
     };
+    search.try_kept(mutants, killers, 0, budget.unit * 3);
+    log_stage("try kept", search, killers);
+    search.aim(mutants, killers, budget.unit * 8);
+    log_stage("aim", search, killers);
+    let (first, living) = (search.pool.entries.len(), search.living(mutants, killers));
+    search.roam(living.into_iter().flat_map(|index| mutants[index].triggers.clone()), budget.hunting * 3);
+    search.try_kept(mutants, killers, first, budget.hunting * 2);
+    search.aim(mutants, killers, budget.hunting * 2);
+    log_stage("roam", search, killers);
     round(search, killers, 2);
     let is_promising = round(search, killers, 3);
     // Most places have a killer to start from by now, and the samples may spare the rest of the hunt for some mutants.
@@ -236,6 +253,8 @@ fn cover(search: &mut Search, goals: &[Goal], budget: &Budget) -> Result<()> {
     log_stage("sprint", search, &[]);
     search.explore(budget.unit * 4);
     log_stage("explore", search, &[]);
+    search.roam([], budget.unit * 2);
+    log_stage("roam", search, &[]);
     let mut grown = 0;
     for _ in 0..3 {
         let first = std::mem::replace(&mut grown, search.pool.entries.len());
@@ -254,11 +273,20 @@ fn cover(search: &mut Search, goals: &[Goal], budget: &Budget) -> Result<()> {
     search.ask_z3(&hard, budget.queries)?;
     log_stage("z3", search, &[]);
     let coverage: Vec<_> = goals.iter().filter(|goal| goal.subject.is_coverage()).collect();
+    if coverage.iter().any(|goal| search.is_wanted(goal.feature)) {
+        search.roam([], budget.unit * 2);
+    }
     search.supplement(&coverage, budget.open_coverage, budget.max_records);
     log_stage("supplement", search, &[]);
     Ok(())
 }
 
 fn log_stage(stage: &str, search: &Search, killers: &[Option<usize>]) {
-    debug!(stage, kept = search.pool.entries.len(), work = search.pool.work, killed = killers.iter().flatten().count());
+    debug!(
+        stage,
+        ways = search.lab.sites.ways(&search.pool.seen),
+        kept = search.pool.entries.len(),
+        work = search.pool.work,
+        killed = killers.iter().flatten().count()
+    );
 }

@@ -265,6 +265,11 @@ impl<'p> Lab<'p> {
         best
     }
 
+    /// How much of the program a run comes to, for its size.
+    pub fn reach(&self, trial: &Trial) -> usize {
+        self.sites.instructions(&trial.found).len() * 1000 / (trial.scenario.record_count() + 8)
+    }
+
     pub fn tier(&self, scenario: &Scenario) -> Tier {
         match scenario.fault {
             Some(_) => Tier::Faulted,
@@ -295,7 +300,7 @@ impl Pool {
     }
 
     /// The indexes of the entries that have the feature, in order.
-    pub fn having(&self, bit: Bit) -> impl Iterator<Item = usize> + '_ {
+    pub fn having(&self, bit: Bit) -> impl DoubleEndedIterator<Item = usize> + '_ {
         self.by_site[bit.site as usize].iter().filter(move |(_, mask)| mask & bit.mask != 0).map(|&(entry, _)| entry)
     }
 

@@ -4,6 +4,7 @@
 //! in order, so the number of threads changes nothing.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::Result;
 use rand::seq::IndexedRandom;
@@ -15,6 +16,7 @@ use super::Random;
 use super::climb::Climb;
 use super::features::{Bit, Effect, Feature, FeatureSet, Side};
 use super::goals::Goal;
+use super::growth::Rise;
 use super::infection::Infection;
 use super::pool::{Entry, Harvest, Lab, Pool, Tier, Trial};
 use super::steer::{Steering, Z3};
@@ -39,6 +41,8 @@ pub struct Search<'p> {
     attempts: FxHashMap<Bit, u32>,
     /// Scenarios that are worth repeating to reach an overflow or a threshold.
     pub extremes: BTreeMap<Feature, Vec<Scenario>>,
+    /// For each instruction whose result has not overflowed, the way to repeat records that takes it furthest.
+    pub rises: BTreeMap<usize, Rise>,
     /// How far the wrong value of each living mutant has got.
     pub infections: FxHashMap<usize, Infection>,
     pub z3: Z3,
@@ -46,7 +50,7 @@ pub struct Search<'p> {
 
 impl<'p> Search<'p> {
     pub fn new(lab: Lab<'p>, possible: FeatureSet, seed: u64) -> Self {
-        let (attempts, extremes, infections, z3) = Default::default();
+        let (attempts, extremes, rises, infections, z3) = Default::default();
         Self {
             pool: Pool::new(&lab),
             lab,
@@ -54,6 +58,7 @@ impl<'p> Search<'p> {
             possible,
             attempts,
             extremes,
+            rises,
             infections,
             z3,
         }
@@ -62,6 +67,13 @@ impl<'p> Search<'p> {
     pub fn is_wanted(&self, feature: Feature) -> bool {
         let bit = self.lab.sites.bit(feature);
         self.possible.has(bit) && !self.pool.seen.has(bit)
+    }
+
+    /// A short run that gets far.
+    pub fn typical(&self) -> Option<Arc<Trial>> {
+        let regular = self.pool.entries.iter().filter(|entry| entry.tier == Tier::Regular).map(|entry| &entry.trial);
+        let short = regular.filter(|trial| trial.scenario.record_count() <= self.lab.domain.inputs.len() + 1);
+        short.max_by_key(|trial| trial.found.sites.len()).cloned()
     }
 
     /// Runs jobs in parallel, each with its own seed.
@@ -165,7 +177,8 @@ impl<'p> Search<'p> {
                 self.explore(work);
                 self.grow(first, max_records, work);
             }
-            if left(self).len() == before.len() && round > 0 {
+            // With much still open, one way in may open it all.
+            if left(self).len() == before.len() && round > 0 && before.len() * 8 < goals.len() {
                 break;
             }
         }
@@ -182,10 +195,18 @@ impl<'p> Search<'p> {
 
     /// Searches near each goal whose statement is reached.
     fn pursue(&mut self, goals: &[&Goal], work: u64) {
-        let is_reached = |goal: &&Goal| self.pool.seen.has(self.lab.sites.bit(Feature::At(goal.at, Effect::Ran)));
-        let reached: Vec<_> = goals.iter().copied().filter(is_reached).collect();
-        let budget = work / reached.len().max(2) as u64;
-        self.batch(reached, |shared, goal, harvest, random| {
+        let has_run = |at: usize| self.pool.seen.has(self.lab.sites.bit(Feature::At(at, Effect::Ran)));
+        let code = &self.lab.program.code;
+        // A decision in front of paragraphs that have never run is worth more.
+        let weight = |goal: &Goal| {
+            let unrun = (goal.at + 1..code.len()).take_while(|&at| !has_run(at));
+            1 + 4 * unrun.filter(|&at| matches!(code[at].op, Op::Perform(it) if !has_run(it.start))).take(4).count()
+                as u64
+        };
+        let reached: Vec<_> = goals.iter().filter(|goal| has_run(goal.at)).map(|&goal| (goal, weight(goal))).collect();
+        let share = work / reached.iter().map(|(_, weight)| weight).sum::<u64>().max(2);
+        self.batch(reached, |shared, (goal, weight), harvest, random| {
+            let budget = (share * weight).min(work / 2);
             let (mut aims, bit) = (sides(shared.lab.program, goal.at), shared.lab.sites.bit(goal.feature));
             if matches!(shared.lab.program.code[goal.at].op, Op::Dispatch { .. }) {
                 aims.extend(
@@ -390,7 +411,7 @@ fn sides(program: &Program, at: usize) -> Vec<Feature> {
 pub struct Shared<'a> {
     pub lab: &'a Lab<'a>,
     pub pool: &'a Pool,
-    possible: &'a FeatureSet,
+    pub possible: &'a FeatureSet,
     attempts: &'a FxHashMap<Bit, u32>,
 }
 

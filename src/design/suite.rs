@@ -6,7 +6,7 @@ use super::features::{Effect, Executions, Feature, FeatureSet};
 use super::goals::{Goal, Status, Subject, describe_outcome, why_impossible};
 use super::items::{Found, RequiredItem};
 use super::mutants::Mutant;
-use super::pool::{Entry, Tier};
+use super::pool::Tier;
 use super::proof::Proofs;
 use super::search::Search;
 use crate::hina::Item;
@@ -209,12 +209,9 @@ impl Results {
         });
         let has_open_coverage =
             self.goals.iter().any(|goal| goal.subject.is_coverage() && matches!(goal.status, Status::Open(_)));
-        let is_typical = |entry: &&Entry| {
-            entry.tier == Tier::Regular && entry.trial.scenario.record_count() <= search.lab.domain.inputs.len() + 1
-        };
-        let typical = entries.iter().filter(is_typical).map(|entry| &entry.trial).max_by_key(|it| it.found.sites.len());
+        let typical = search.typical();
         Suite {
-            typical: typical.map(|trial| trial.scenario.clone()),
+            typical: typical.as_ref().map(|trial| trial.scenario.clone()),
             typical_steps: typical.map_or(0, |trial| trial.steps),
             cases: cases
                 .into_iter()

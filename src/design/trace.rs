@@ -80,6 +80,8 @@ pub struct Trace {
     pub events: Vec<Event>,
     /// For each event, how many instructions had begun.
     pub step_of: Vec<u64>,
+    /// The instruction of each step, from step 1 on.
+    pub instructions: Vec<usize>,
     pub terms: Terms,
     /// The first bytes that were taken as a number of this format, and were none.
     pub misread: Option<(Traced, Format)>,
@@ -93,14 +95,15 @@ impl Trace {
             shadow: Shadow::default(),
             events: Vec::new(),
             step_of: Vec::new(),
-            step: 0,
+            instructions: Vec::new(),
             misread: None,
         };
         let run = model::run(program, scenario, patch, step_limit, &mut tracer);
-        tracer.executing(0);
+        tracer.end_step();
         Self {
             events: tracer.events,
             step_of: tracer.step_of,
+            instructions: tracer.instructions,
             terms: tracer.shadow.terms,
             misread: tracer.misread,
             steps: run.steps,
@@ -113,11 +116,15 @@ struct Tracer<'a> {
     shadow: Shadow,
     events: Vec<Event>,
     step_of: Vec<u64>,
-    step: u64,
+    instructions: Vec<usize>,
     misread: Option<(Traced, Format)>,
 }
 
 impl Tracer<'_> {
+    fn end_step(&mut self) {
+        self.step_of.resize(self.events.len(), self.instructions.len() as u64);
+    }
+
     fn traced(&self, memory: &[u8], bytes: Range<usize>) -> Traced {
         bytes
             .take(LONGEST_TEXT)
@@ -159,9 +166,9 @@ impl Observer for Tracer<'_> {
         Some(&mut self.shadow)
     }
 
-    fn executing(&mut self, _: usize) {
-        self.step_of.resize(self.events.len(), self.step);
-        self.step += 1;
+    fn executing(&mut self, at: usize) {
+        self.end_step();
+        self.instructions.push(at);
     }
 
     fn compared_numbers(&mut self, check: &Check, left: &Number, right: &Number) {

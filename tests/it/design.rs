@@ -1,7 +1,7 @@
 //! What the designer reaches, rules out and leaves open, on the model alone.
 
 use cobol_verify::config::Effort;
-use cobol_verify::design::{DesignOptions, MutantKind, Status, Suite, Tier, design};
+use cobol_verify::design::{Case, DesignOptions, Domain, MutantKind, Status, Suite, Tier, design};
 use cobol_verify::hina::classify;
 use cobol_verify::program::{LoadOptions, Program};
 use cobol_verify::scenario::{Channel, Scenario};
@@ -125,9 +125,8 @@ fn a_store_that_nothing_reads_has_no_mutant() {
 fn other_bytes_appear_only_where_an_outcome_needs_them() {
     let suite = suite(". 05 K PIC X(4).", "", "IF K = LOW-VALUES DISPLAY 'LOW' ELSE DISPLAY K END-IF");
     assert_all_covered(&suite);
-    let has_other_bytes = |case: &&cobol_verify::design::Case| {
-        case.scenario.inputs.values().flatten().flatten().any(|byte| !(b' '..=b'~').contains(byte))
-    };
+    let has_other_bytes =
+        |case: &&Case| case.scenario.inputs.values().flatten().flatten().any(|byte| !(b' '..=b'~').contains(byte));
     assert_eq!(suite.cases.iter().filter(has_other_bytes).map(|case| case.tier).collect::<Vec<_>>(), [Tier::Irregular]);
 }
 
@@ -209,7 +208,60 @@ fn a_long_scenario_of_the_users_counts_whole_and_starts_the_search_in_parts() {
     assert_eq!(suite.cases[own].scenario.record_count(), 10_001);
     let overflow = suite.mutants.iter().find(|(mutant, _)| mutant.kind == MutantKind::Overflow).unwrap();
     assert_eq!(overflow.1, Status::Met(own));
-    let is_rare =
-        |case: &&cobol_verify::design::Case| case.scenario.inputs.values().flatten().any(|it| it == b"123456789");
+    let is_rare = |case: &&Case| case.scenario.inputs.values().flatten().any(|it| it == b"123456789");
     assert!(suite.cases.iter().filter(is_rare).any(|case| case.scenario.record_count() < 100));
+}
+
+fn longest(suite: &Suite) -> usize {
+    suite.cases.iter().map(|case| case.scenario.record_count()).max().unwrap()
+}
+
+#[test]
+fn a_wide_total_gets_past_an_int_and_a_file_past_a_thousand_records() {
+    let suite = suite(". 05 N PIC 9(8).", "01 TOTAL PIC 9(13) VALUE 0.", "ADD N TO TOTAL\nDISPLAY TOTAL");
+    let total = |case: &Case| -> u64 {
+        case.scenario.inputs.values().flatten().map(|it| str::from_utf8(it).unwrap().parse::<u64>().unwrap()).sum()
+    };
+    assert!(suite.cases.iter().map(total).max() > Some(u32::MAX.into()));
+    assert!((1025..=3000).contains(&longest(&suite)));
+    assert!((1025..=3000).contains(&longest(&self::suite("PIC X(4).", "", "DISPLAY R"))));
+}
+
+#[test]
+fn a_table_of_constants_gives_its_codes_to_the_field_that_is_looked_up() {
+    let program = load(
+        ". 05 CUR PIC XXX.",
+        "01 V PIC X(12) VALUE 'USD1EUR2JPY3'.\n01 REDEFINES V. 05 E OCCURS 3 INDEXED I. 10 C PIC XXX. 10 RATE PIC 9.",
+        "SET I TO 1\nSEARCH E WHEN C(I) = CUR DISPLAY RATE(I)",
+    );
+    let domain = Domain::new(&program);
+    let input = &domain.inputs[0];
+    assert_eq!(input.profile(input.fields[0]).codes, [b"USD", b"EUR", b"JPY"]);
+}
+
+#[test]
+fn a_change_that_an_earlier_check_refuses_is_made_good() {
+    let checks: String = (1..=4).map(|n| format!("IF D({n}) > AGE * {n} - 16 GO TO DONE END-IF\n")).collect();
+    let work = "ADD 1 TO T\n".repeat(8);
+    let suite = suite(
+        ". 05 AGE PIC 999. 05 D PIC 999 OCCURS 4.",
+        "01 T PIC 9(9) VALUE 0.",
+        &format!("PERFORM RATE THRU DONE.\nRATE.\n{checks}{work}IF AGE = 17 DISPLAY 'YOUNG ' T END-IF.\nDONE.\nEXIT"),
+    );
+    assert!(matches!(status(&suite, "`IF AGE = 17` is true"), Status::Met(_)));
+}
+
+#[test]
+fn errors_that_one_paragraph_finds_in_several_fields_are_all_mended() {
+    let place = |n| format!("MOVE Z({n}) TO ZIP\nPERFORM VET\n");
+    let suite = suite(
+        ". 05 Z PIC X(6) OCCURS 4.",
+        "01 ERRORS PIC 99.\n01 ZIP. 05 AREA-CODE PIC XX. 05 TOWN PIC XXX. 05 TAIL PIC X.",
+        &format!(
+            "MOVE 0 TO ERRORS\n{}IF ERRORS = 0 DISPLAY 'GOOD' END-IF.\nVET.\nEVALUATE TRUE\nWHEN TOWN NOT NUMERIC\n\
+             WHEN TAIL NOT = '/'\nWHEN AREA-CODE < 'KA'\nWHEN AREA-CODE > 'KF'\nADD 1 TO ERRORS END-EVALUATE",
+            (1..=4).map(place).collect::<String>()
+        ),
+    );
+    assert!(matches!(status(&suite, "`IF ERRORS = 0` is true"), Status::Met(_)));
 }

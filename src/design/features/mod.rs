@@ -256,6 +256,17 @@ impl Sites {
             || site < self.first_entry && bit.mask == 1
     }
 
+    /// Those of a run's sites that are instructions.
+    pub fn instructions<'f>(&self, found: &'f Found) -> &'f [Bit] {
+        &found.sites[..found.sites.partition_point(|bit| (bit.site as usize) < self.first_entry)]
+    }
+
+    /// How many outcomes and halves of MC/DC pairs a set has.
+    pub fn ways(&self, set: &FeatureSet) -> u32 {
+        let (outcomes, conditions) = set.0[self.first_outcome..].split_at(self.first_condition - self.first_outcome);
+        outcomes.iter().map(|mask| mask & 1).chain(conditions.iter().map(|mask| mask.count_ones())).sum()
+    }
+
     pub fn writers_of(&self, item: usize) -> &[usize] {
         self.writers.get(item).map_or(&[], Vec::as_slice)
     }

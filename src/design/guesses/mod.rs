@@ -1,5 +1,6 @@
 //! Mutants that only guide the search. So many of them change nothing that they would drown the share of those killed.
 
+mod confusion;
 mod formulas;
 mod placement;
 
@@ -20,7 +21,7 @@ const MAX_RESET_FIELDS: usize = 12;
 /// No report shows them, so they have no words.
 pub fn guesses(domain: &Domain) -> Vec<Mutant> {
     let (program, mut guesses) = (domain.program, Vec::new());
-    let liveness = Liveness::new(program);
+    let (liveness, relatives) = (Liveness::new(program), confusion::Relatives::new(program));
     for (at, Instruction { op, .. }) in program.own_code() {
         let mut add = |patch, triggers| {
             guesses.push(Mutant { patch, kind: MutantKind::WrongOperator, mistake: String::new(), triggers })
@@ -33,6 +34,9 @@ pub fn guesses(domain: &Domain) -> Vec<Mutant> {
         }
         for op in formulas::formulas(program, at) {
             add(Patch { at, op }, vec![Feature::At(at, Effect::Ran)]);
+        }
+        for (op, triggers) in relatives.confused(program, at) {
+            add(Patch { at, op }, triggers);
         }
         for op in uncut(op) {
             add(Patch { at, op }, vec![Feature::At(at, Effect::CutText)]);

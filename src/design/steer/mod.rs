@@ -19,6 +19,7 @@ use super::trace::{Event, Trace, Traced};
 use super::values::step_text;
 use crate::data::{Decimal, Format, NumberFormat, power_of_ten};
 use crate::model::{ByteSource, ISO_DATE_LENGTH, Patch, Symbolic, Term, TermId, Variable, calendar_date, day_number};
+use crate::program::Origin;
 use crate::program::ir::Op;
 use crate::scenario::Scenario;
 use crate::syntax::ast::Relation;
@@ -49,7 +50,7 @@ impl<'a> Steering<'a> {
             .events
             .iter()
             .enumerate()
-            .filter_map(|(index, event)| Some((index, same_way(event, &trace)?)))
+            .filter_map(|(index, event)| Some((index, keeping(event, &trace)?)))
             .collect();
         let bound = |(term, node): (TermId, &Term)| {
             let Term::Input(Variable { position, format, moves_date: false }) = *node else { return None };
@@ -135,22 +136,65 @@ impl<'a> Steering<'a> {
         })
     }
 
+    /// The sides of a check that decide as the event did, and those that decide the other way.
+    pub fn sides(&self, event: usize) -> Option<[Vec<Feature>; 2]> {
+        let (check, relation, order) = match self.trace.events[event] {
+            Event::Numbers { check, relation, gap, .. } => (check, relation, self.trace.terms.value(gap).cmp(&0)),
+            Event::Texts { check, relation, order, .. } => (check, relation, order),
+            Event::Class { check, is_member, .. } => {
+                return Some(
+                    [is_member, !is_member]
+                        .map(|it| vec![Feature::Check(check, if it { Side::Equal } else { Side::Less })]),
+                );
+            }
+            _ => return None,
+        };
+        let sides = [(Side::Less, Ordering::Less), (Side::Equal, Ordering::Equal), (Side::Greater, Ordering::Greater)];
+        Some([true, false].map(|is_same| {
+            let those =
+                sides.into_iter().filter(|&(_, each)| (relation.holds(each) == relation.holds(order)) == is_same);
+            those.map(|(side, _)| Feature::Check(check, side)).collect()
+        }))
+    }
+
+    /// The numbers of the input that an event depends on.
+    pub fn inputs_of(&self, event: usize) -> Vec<Variable> {
+        let term = match self.trace.events[event] {
+            Event::Numbers { gap: term, .. } | Event::Divisor { value: term, .. } => term,
+            Event::Store { value, .. } | Event::Selector { value, .. } => value.term,
+            _ => return Vec::new(),
+        };
+        let problem = Problem::new(&self.trace.terms, &[Constraint::equal(term, 0)], &[]);
+        (0..problem.free.len()).map(|index| problem.variable(index)).collect()
+    }
+
+    /// A byte of the input that an event depends on.
+    pub fn origin(&self, event: usize, random: &mut Random) -> Option<Origin> {
+        let position = match &self.trace.events[event] {
+            Event::Texts { left, right, .. } => left.iter().chain(right).find_map(|(_, source)| match source {
+                ByteSource::Input(position) => Some(*position),
+                _ => None,
+            })?,
+            _ => self.inputs_of(event).choose(random)?.position,
+        };
+        Some(Origin { dataset: position.dataset, range: position.offset..position.offset + 1 })
+    }
+
+    /// Leaves these inputs as they are from now on.
+    pub fn hold(&mut self, is_held: impl Fn(&Variable) -> bool) {
+        let terms = &mut self.trace.terms;
+        for (node, &value) in terms.nodes.iter_mut().zip(&terms.values) {
+            if matches!(node, Term::Input(variable) if is_held(variable)) {
+                *node = Term::Constant(value);
+            }
+        }
+    }
+
     /// The feature that would send the run the other way at an event.
     pub fn opposite(&self, event: usize, random: &mut Random) -> Option<Feature> {
-        let other = |check, relation: Relation, order, random: &mut Random| {
-            let sides =
-                [(Side::Less, Ordering::Less), (Side::Equal, Ordering::Equal), (Side::Greater, Ordering::Greater)];
-            let others: Vec<_> =
-                sides.into_iter().filter(|&(_, each)| relation.holds(each) != relation.holds(order)).collect();
-            others.choose(random).map(|&(side, _)| Feature::Check(check, side))
-        };
         match self.trace.events[event] {
-            Event::Numbers { check, relation, gap, .. } => {
-                other(check, relation, self.trace.terms.value(gap).cmp(&0), random)
-            }
-            Event::Texts { check, relation, order, .. } => other(check, relation, order, random),
-            Event::Class { check, is_member, .. } => {
-                Some(Feature::Check(check, if is_member { Side::Less } else { Side::Equal }))
+            Event::Numbers { .. } | Event::Texts { .. } | Event::Class { .. } => {
+                self.sides(event)?[1].choose(random).copied()
             }
             Event::Selector { at, .. } => {
                 Some(self.features(event).choose(random).copied().unwrap_or(Feature::At(at, Effect::Ran)))
@@ -411,7 +455,7 @@ fn so_many_days_on(date: i64, solved: i64) -> Option<i64> {
 }
 
 /// The constraint that keeps the result of an event as it is.
-fn same_way(event: &Event, trace: &Trace) -> Option<Constraint> {
+fn keeping(event: &Event, trace: &Trace) -> Option<Constraint> {
     match *event {
         Event::Numbers { relation, gap, .. } => {
             let held = if relation.holds(trace.terms.value(gap).cmp(&0)) { relation } else { relation.negated() };

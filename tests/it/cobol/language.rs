@@ -31,7 +31,9 @@ fn a_number_that_is_none_is_not_zero() {
     let filled =
         ["LOW-VALUES", "SPACES", "HIGH-VALUES"].map(|it| format!("MOVE {it} TO G {}{}", order("N"), order("D")));
     let source = program("", "WORKING-STORAGE SECTION. 01 G. 02 N PIC 9(11). 02 D PIC 9V99.", &(filled.concat() + "."));
-    assert_eq!(displayed(&source), ["<", "<", "<", ">", ">", ">"]);
+    let runs = load(&source).run(&Scenario::default());
+    assert_eq!(lines(&runs.model).concat(), "<<<>>>");
+    assert_eq!(lines(&runs.reference).concat(), if Gnucobol::installed().is_3_1 { "<<<>>>" } else { "=<==>>" });
 }
 
 #[test]

@@ -1,0 +1,65 @@
+//! Long files for limits that only the Java may have: an `int` for a wide total, an array of 1,000, a narrower counter.
+
+use super::features::{Effect, Feature};
+use super::growth::{Repetition, highest, repetitions};
+use super::pool::Tier;
+use super::search::Search;
+
+/// Beyond a Java `int`, with a sign or without.
+const WIDE: f64 = 4.3e9;
+/// A file of a third of the record limit, and a little more: 1,100 records at normal effort.
+fn long(max_records: usize) -> usize {
+    max_records * 11 / 30
+}
+
+impl Search<'_> {
+    /// New entries in which the results that cannot overflow get far. They have at most twice `max_records` in all.
+    pub fn add_volume(&mut self, max_records: usize, work: u64) -> Vec<usize> {
+        if self.lab.program.cics.is_some() {
+            return Vec::new();
+        }
+        let mut plans = Vec::new();
+        for (&at, rise) in &self.rises {
+            let Some(format) =
+                self.lab.program.code[at].op.targets(self.lab.program).first().and_then(|it| it.format.precision())
+            else {
+                continue;
+            };
+            if self.is_wanted(Feature::At(at, Effect::TooLarge)) {
+                // The Java may count in whole units or in the smallest ones.
+                let mut wide = [WIDE, WIDE / 10_f64.powi(format.scale.into())].into_iter();
+                let reached =
+                    wide.find_map(|value| Some((rise.records_for(value).filter(|&it| it <= max_records)?, value)));
+                let counted =
+                    (rise.per_record > 0.0).then(|| (long(max_records), rise.after(long(max_records)) * 0.95));
+                plans.extend(reached.or(counted).map(|(records, value)| (records, at, value, rise.repetition.clone())));
+            }
+        }
+        plans.sort_by_key(|&(records, at, ..)| (records, at));
+        let mut entries = Vec::new();
+        let (mut room, mut reached) = (2 * max_records, vec![0.0; self.lab.program.code.len()]);
+        let mut add = |search: &mut Self, repetition: &Repetition, records: usize, reached: &mut Vec<f64>| {
+            let copies = records.div_ceil(repetition.block_size());
+            let is_affordable = records <= room && repetition.steps(&search.lab, copies) <= work;
+            let built = is_affordable.then(|| repetition.build(&search.lab.domain, copies));
+            let trial = search.lab.regular(built?, &mut 0).filter(|it| it.scenario.record_count() <= max_records)?;
+            room = room.saturating_sub(trial.scenario.record_count());
+            highest(search.lab.program, &trial, reached);
+            entries.push(search.pool.add(trial, Tier::Regular, false));
+            Some(records)
+        };
+        let mut longest = None;
+        for (records, at, value, repetition) in plans {
+            if reached[at] < value {
+                longest = longest.max(add(self, &repetition, records, &mut reached));
+            }
+        }
+        if longest < Some(long(max_records))
+            && let Some(typical) = self.typical()
+        {
+            let all = repetitions(&self.lab.domain, &typical.scenario.clone().into());
+            _ = all.iter().rev().find_map(|repetition| add(self, repetition, long(max_records), &mut reached));
+        }
+        entries
+    }
+}
