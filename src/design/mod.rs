@@ -160,11 +160,7 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     samples.retain(|entry| !chosen.contains(entry));
     chosen.extend(crowds.into_iter().chain(samples));
     let volume = search.add_volume(budget.max_records, budget.unit);
-    add_named(
-        &mut named,
-        &mut chosen,
-        volume.into_iter().map(|entry| (entry, "many records, and large totals".into())).collect(),
-    );
+    add_named(&mut named, &mut chosen, volume);
     let long = search.add_held_back(held_back, &mutants, &mut killers, budget.hunting * 8);
     add_named(&mut named, &mut chosen, long);
     search.supply_field_values(&mut chosen);

@@ -7,6 +7,7 @@ use super::search::Search;
 
 /// Beyond a Java `int`, with a sign or without.
 const WIDE: f64 = 4.3e9;
+
 /// A file of a third of the record limit, and a little more: 1,100 records at normal effort.
 fn long(max_records: usize) -> usize {
     max_records * 11 / 30
@@ -14,7 +15,7 @@ fn long(max_records: usize) -> usize {
 
 impl Search<'_> {
     /// New entries in which the results that cannot overflow get far. They have at most twice `max_records` in all.
-    pub fn add_volume(&mut self, max_records: usize, work: u64) -> Vec<usize> {
+    pub fn add_volume(&mut self, max_records: usize, work: u64) -> Vec<(usize, String)> {
         if self.lab.program.cics.is_some() {
             return Vec::new();
         }
@@ -45,7 +46,7 @@ impl Search<'_> {
             let trial = search.lab.regular(built?, &mut 0).filter(|it| it.scenario.record_count() <= max_records)?;
             room = room.saturating_sub(trial.scenario.record_count());
             highest(search.lab.program, &trial, reached);
-            entries.push(search.pool.add(trial, Tier::Regular, false));
+            entries.push((search.pool.add(trial, Tier::Regular, false), "many records, and large totals".into()));
             Some(records)
         };
         let mut longest = None;

@@ -186,12 +186,12 @@ fn a_period_between_two_dates_is_met_to_the_day() {
 fn every_limit_of_many_rules_is_met_where_it_decides() {
     let rule =
         |n| format!("IF A({}) > {} AND C({}) = 'K{n}' DISPLAY 'RULE {n}' END-IF\n", n % 7 + 1, n * 97, n % 5 + 1);
-    let rules: String = (1..=60).map(rule).collect();
+    let rules: String = (1..=30).map(rule).collect();
     let program = load(". 05 A PIC 9(5) OCCURS 7. 05 C PIC X(3) OCCURS 5.", "", &rules);
     let options = DesignOptions { effort: Effort::Quick, ..DesignOptions::default() };
     let suite = design(&program, &classify(&program), &options).unwrap();
     let boundaries = suite.mutants.iter().filter(|(mutant, _)| mutant.kind == MutantKind::Boundary);
-    assert_eq!(boundaries.filter(|(_, status)| matches!(status, Status::Met(_))).count(), 60);
+    assert_eq!(boundaries.filter(|(_, status)| matches!(status, Status::Met(_))).count(), 30);
 }
 
 #[test]

@@ -15,7 +15,7 @@ const ENGLISH: &str = "compare/files design/steer runner/http.rs runner/jvm/driv
     report/portfolio/sarif.rs report/portfolio/mod.rs pipeline/export.rs pipeline/init.rs pipeline/replay.rs \
     program/job/driver.rs runner/versions.rs";
 /// What follows these is a log, a fault of our own, or a tool's text that we look for.
-const NO_MESSAGE: &str = "debug!( info!( warn!( error!( trace!( log( anyhow!( bail!( ensure!( context( contains( split_once( expect( unreachable!(";
+const NO_MESSAGE: &str = "debug!( info!( warn!( error!( trace!( log_stage( anyhow!( bail!( ensure!( context( contains( split_once( expect( unreachable!(";
 /// The starts of commands, of code, and of sentences whose holes hold some of their words.
 const EXCUSED: [&str; 8] = [
     "sudo ",

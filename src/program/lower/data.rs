@@ -175,6 +175,9 @@ impl Lowerer<'_> {
         if let Some((bytes, runs)) = key.as_ref().and_then(|key| self.initial_values.get(key)).cloned() {
             return Ok(vec![Op::Initialize { target, bytes, runs }]);
         }
+        if key.is_none() {
+            self.scope.expand(self.span(), self.program.tree.field_count(target.item))?;
+        }
         let mut parts = Vec::new();
         match target.format {
             Format::Group if self.program.tree.field_count(target.item) > MAX_INITIALIZED_FIELDS => {
@@ -184,9 +187,6 @@ impl Lowerer<'_> {
             }
             Format::Group => self.initialized_parts(target.item, 0, with_filler, &mut parts),
             _ => parts.push((target.item, 0, target.length, &target.format)),
-        }
-        if key.is_none() {
-            self.scope.expand(self.span(), parts.len())?;
         }
         let (mut bytes, mut runs, mut ops) = (vec![0; target.length], Vec::<Range<usize>>::new(), Vec::new());
         for (item, offset, length, format) in parts {
