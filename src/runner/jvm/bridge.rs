@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::class_file::opcode::*;
 use super::class_file::{CLASS, ClassFile, Declared, Editor, METHOD, NAME_AND_TYPE, STRING};
 use crate::blocked::blocked;
 use crate::config::{JavaConfig, MethodConfig};
@@ -25,17 +26,6 @@ const PRIMITIVES: [(&str, &str, &str, u8); 8] = [
     ("D", "Double", "double", 3),
 ];
 const REFERENCE: u8 = 4;
-const SIPUSH: u8 = 0x11;
-const LDC_W: u8 = 0x13;
-const ILOAD: u8 = 0x15;
-const AASTORE: u8 = 0x53;
-const DUP: u8 = 0x59;
-const IRETURN: u8 = 0xac;
-const RETURN: u8 = 0xb1;
-const INVOKEVIRTUAL: u8 = 0xb6;
-const INVOKESTATIC: u8 = 0xb8;
-const ANEWARRAY: u8 = 0xbd;
-const CHECKCAST: u8 = 0xc0;
 /// The name, the array twice, an index and a wide value.
 const MAX_STACK: u16 = 6;
 

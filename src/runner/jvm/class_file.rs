@@ -11,6 +11,51 @@ const INTERFACE_METHOD: u8 = 11;
 pub const NAME_AND_TYPE: u8 = 12;
 pub const METHOD_HANDLE: u8 = 15;
 
+pub mod opcode {
+    pub const NOP: u8 = 0x00;
+    pub const BIPUSH: u8 = 0x10;
+    pub const SIPUSH: u8 = 0x11;
+    pub const LDC: u8 = 0x12;
+    pub const LDC_W: u8 = 0x13;
+    pub const LDC2_W: u8 = 0x14;
+    pub const ILOAD: u8 = 0x15;
+    pub const ALOAD: u8 = 0x19;
+    pub const ISTORE: u8 = 0x36;
+    pub const ASTORE: u8 = 0x3a;
+    pub const AASTORE: u8 = 0x53;
+    pub const DUP: u8 = 0x59;
+    pub const IINC: u8 = 0x84;
+    pub const LCMP: u8 = 0x94;
+    pub const DCMPG: u8 = 0x98;
+    pub const IFEQ: u8 = 0x99;
+    pub const IF_ICMPEQ: u8 = 0x9f;
+    pub const IF_ICMPLE: u8 = 0xa4;
+    pub const JSR: u8 = 0xa8;
+    pub const RET: u8 = 0xa9;
+    pub const TABLESWITCH: u8 = 0xaa;
+    pub const LOOKUPSWITCH: u8 = 0xab;
+    pub const IRETURN: u8 = 0xac;
+    pub const RETURN: u8 = 0xb1;
+    pub const GETSTATIC: u8 = 0xb2;
+    pub const PUTSTATIC: u8 = 0xb3;
+    pub const INVOKEVIRTUAL: u8 = 0xb6;
+    pub const INVOKESPECIAL: u8 = 0xb7;
+    pub const INVOKESTATIC: u8 = 0xb8;
+    pub const INVOKEINTERFACE: u8 = 0xb9;
+    pub const INVOKEDYNAMIC: u8 = 0xba;
+    pub const NEW: u8 = 0xbb;
+    pub const NEWARRAY: u8 = 0xbc;
+    pub const ANEWARRAY: u8 = 0xbd;
+    pub const CHECKCAST: u8 = 0xc0;
+    pub const INSTANCEOF: u8 = 0xc1;
+    pub const WIDE: u8 = 0xc4;
+    pub const MULTIANEWARRAY: u8 = 0xc5;
+    pub const IFNULL: u8 = 0xc6;
+    pub const IFNONNULL: u8 = 0xc7;
+    pub const GOTO_W: u8 = 0xc8;
+    pub const JSR_W: u8 = 0xc9;
+}
+
 const POOL_COUNT_AT: usize = 8;
 const PUBLIC_STATIC: u16 = 0x0009;
 const PRIVATE: u16 = 0x0002;
@@ -249,19 +294,19 @@ pub fn instructions(code: &[u8]) -> impl Iterator<Item = (usize, u8, u16)> {
 }
 
 fn instruction_length(code: &[u8], at: usize) -> Option<usize> {
+    use opcode::*;
     let table = (at + 4) & !3;
     let int = |index: usize| Some(i64::from(u32_at(code, table + 4 * index)?.cast_signed()));
     let length = match *code.get(at)? {
-        0x10 | 0x12 | 0x15..=0x19 | 0x36..=0x3a | 0xa9 | 0xbc => 2,
-        0x11 | 0x13 | 0x14 | 0x84 | 0x99..=0xa8 | 0xb2..=0xb8 | 0xbb | 0xbd | 0xc0 | 0xc1 | 0xc6 | 0xc7 => 3,
-        0xc5 => 4,
-        0xb9 | 0xba | 0xc8 | 0xc9 => 5,
-        // wide iinc, and the other wide instructions
-        0xc4 if code.get(at + 1) == Some(&0x84) => 6,
-        0xc4 => 4,
-        // tableswitch and lookupswitch
-        0xaa => table - at + 12 + 4 * usize::try_from(int(2)? - int(1)? + 1).ok()?,
-        0xab => table - at + 8 + 8 * usize::try_from(int(1)?).ok()?,
+        BIPUSH | LDC | ILOAD..=ALOAD | ISTORE..=ASTORE | RET | NEWARRAY => 2,
+        SIPUSH | LDC_W | LDC2_W | IINC | IFEQ..=JSR | GETSTATIC..=INVOKESTATIC => 3,
+        NEW | ANEWARRAY | CHECKCAST | INSTANCEOF | IFNULL | IFNONNULL => 3,
+        MULTIANEWARRAY => 4,
+        INVOKEINTERFACE | INVOKEDYNAMIC | GOTO_W | JSR_W => 5,
+        WIDE if code.get(at + 1) == Some(&IINC) => 6,
+        WIDE => 4,
+        TABLESWITCH => table - at + 12 + 4 * usize::try_from(int(2)? - int(1)? + 1).ok()?,
+        LOOKUPSWITCH => table - at + 8 + 8 * usize::try_from(int(1)?).ok()?,
         _ => 1,
     };
     (at + length <= code.len()).then_some(length)

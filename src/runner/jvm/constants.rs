@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::class_file::opcode::*;
 use super::class_file::{ClassFile, instructions};
 
 /// A constant belongs to a comparison that follows within so many instructions.
@@ -15,12 +16,11 @@ pub fn compared(class: &ClassFile, found: &mut BTreeSet<String>) {
         let mut recent = Vec::<Option<String>>::new();
         for (at, opcode, operand) in instructions(code) {
             let (constant, reach) = match opcode {
-                0x11 => (Some(operand.cast_signed().to_string()), 0),
-                0x12 => (class.literal(code[at + 1].into()), 0),
-                0x13 | 0x14 => (class.literal(operand), 0),
-                // The comparisons of long, float, double and int.
-                0x94..=0x98 | 0x9f..=0xa4 => (None, 1),
-                0xb6..=0xb9 => {
+                SIPUSH => (Some(operand.cast_signed().to_string()), 0),
+                LDC => (class.literal(code[at + 1].into()), 0),
+                LDC_W | LDC2_W => (class.literal(operand), 0),
+                LCMP..=DCMPG | IF_ICMPEQ..=IF_ICMPLE => (None, 1),
+                INVOKEVIRTUAL..=INVOKEINTERFACE => {
                     let method = class.method(operand);
                     // A `BigDecimal` is mostly made far from where it is compared.
                     let makes_decimal = method.is_some_and(|it| {
@@ -38,7 +38,7 @@ pub fn compared(class: &ClassFile, found: &mut BTreeSet<String>) {
                 _ => (None, 0),
             };
             let is_small =
-                |text: &String| opcode < 0xb6 && text.parse::<i64>().is_ok_and(|it| it.abs() < LEAST_INTEGER);
+                |text: &String| opcode < INVOKEVIRTUAL && text.parse::<i64>().is_ok_and(|it| it.abs() < LEAST_INTEGER);
             found.extend(recent.iter().rev().take(reach).flatten().filter(|it| !is_small(it)).cloned());
             recent.push(constant);
         }

@@ -5,18 +5,13 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::class_file::opcode::*;
 use super::class_file::{
     CLASS, ClassFile, Editor, FIELD, METHOD, METHOD_HANDLE, Member, NAME_AND_TYPE, instructions, u16_at,
 };
 
 const HOOKS: &str = "cobolverify/Hooks";
 
-const NOP: u8 = 0x00;
-const DUP: u8 = 0x59;
-const INVOKE_VIRTUAL: u8 = 0xb6;
-const INVOKE_SPECIAL: u8 = 0xb7;
-const INVOKE_STATIC: u8 = 0xb8;
-const NEW: u8 = 0xbb;
 const HANDLE_INVOKE_STATIC: u8 = 6;
 
 /// The classes of `java.time` whose `now` methods are hooked.
@@ -111,8 +106,8 @@ fn redirect_calls(
         let mut hook = None;
         match opcode {
             NEW if code.get(at + 3) == Some(&DUP) => allocations.push((at, class.class_name(operand)?)),
-            INVOKE_VIRTUAL | INVOKE_STATIC => hook = hooks.get(&operand),
-            INVOKE_SPECIAL => {
+            INVOKEVIRTUAL | INVOKESTATIC => hook = hooks.get(&operand),
+            INVOKESPECIAL => {
                 let constructed = class.member(operand, METHOD).filter(|method| method.name == "<init>");
                 let allocation =
                     allocations.pop_if(|(_, name)| constructed.is_some_and(|method| method.class == *name));
@@ -121,11 +116,11 @@ fn redirect_calls(
                     hook = hooks.get(&operand);
                 }
             }
-            0x99..=0xab | 0xc6..=0xc9 => allocations.clear(),
+            IFEQ..=LOOKUPSWITCH | IFNULL..=JSR_W => allocations.clear(),
             _ => {}
         }
         if let Some(&hook) = hook {
-            editor.bytes[range.start + at] = INVOKE_STATIC;
+            editor.bytes[range.start + at] = INVOKESTATIC;
             editor.set_u16(range.start + at + 1, hook);
         }
     }

@@ -1,11 +1,7 @@
 //! Tells the classes in which one run can leave nothing for the next. The warm JVM need not load those again.
 
+use super::class_file::opcode::*;
 use super::class_file::{ClassFile, Declared, FIELD, Member, instructions};
-
-const GET_STATIC: u8 = 0xb2;
-const PUT_STATIC: u8 = 0xb3;
-const INVOKE_VIRTUAL: u8 = 0xb6;
-const INVOKE_DYNAMIC: u8 = 0xba;
 
 /// Their objects never change, and are made from their arguments alone.
 const VALUES: [&str; 11] = [
@@ -53,8 +49,8 @@ fn makes_only_values(class: &ClassFile, method: &Declared) -> bool {
         _ => VALUES.contains(&method.class),
     };
     instructions(&class.bytes[method.code.clone()]).all(|(_, opcode, operand)| match opcode {
-        GET_STATIC | PUT_STATIC => class.member(operand, FIELD).is_some_and(is_fixed),
-        INVOKE_VIRTUAL..=INVOKE_DYNAMIC => class.method(operand).is_some_and(is_pure),
+        GETSTATIC | PUTSTATIC => class.member(operand, FIELD).is_some_and(is_fixed),
+        INVOKEVIRTUAL..=INVOKEDYNAMIC => class.method(operand).is_some_and(is_pure),
         _ => true,
     })
 }
