@@ -15,6 +15,8 @@ use crate::scenario::{Channel, Record, Scenario};
 use crate::syntax::ast::{Organization, Unstring};
 
 const LONGEST_KEY: usize = 64;
+/// How many times the constants of one kind that a work field is tested for are handed to a further input behind it.
+const MAX_SHARED_MENTIONS: usize = 10_000;
 
 /// The input bytes on the two sides of a comparison.
 pub(super) type Link = [Vec<Origin>; 2];
@@ -41,7 +43,7 @@ pub struct Profile {
     learned: FxHashSet<u64>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Mention {
     Code,
     Limit,
@@ -49,6 +51,10 @@ enum Mention {
 }
 
 impl Profile {
+    pub(super) fn is_free_text(&self) -> bool {
+        !self.is_tested && !self.wants_digits && self.codes.iter().all(|code| trim_spaces(code).is_empty())
+    }
+
     fn learn(&mut self, mention: Mention, bytes: &[u8]) {
         if self.learned.insert(xxhash_rust::xxh3::xxh3_64_with_seed(bytes, mention as u64)) {
             [&mut self.codes, &mut self.limits, &mut self.tokens][mention as usize].push(bytes.to_vec());
@@ -82,6 +88,7 @@ pub struct Domain<'p> {
     pub inputs: Vec<Input<'p>>,
     /// The statements of SQL that compare something.
     pub searches: Vec<&'p SqlOp>,
+    shared_mentions: FxHashMap<(Range<usize>, Mention), usize>,
 }
 
 impl Input<'_> {
@@ -239,7 +246,7 @@ impl<'p> Domain<'p> {
         };
         let inputs = program.datasets.iter().enumerate().filter(|(_, dataset)| dataset.is_input).map(input).collect();
         let searches = program.sql_ops().filter(|op| !op.checks.is_empty()).collect();
-        let mut domain = Self { program, inputs, searches };
+        let mut domain = Self { program, inputs, searches, shared_mentions: FxHashMap::default() };
         domain.learn_condition_names();
         domain.learn_uses();
         let checks = program.code.iter().flat_map(|instruction| instruction.op.checks());
@@ -265,11 +272,7 @@ impl<'p> Domain<'p> {
                 .fields
                 .iter()
                 .find(|field| field.range() == origin.range && matches!(field.format, Format::Text { .. }));
-            field.map(|field| input.profile(field)).is_some_and(|profile| {
-                !profile.is_tested
-                    && !profile.wants_digits
-                    && profile.codes.iter().all(|code| trim_spaces(code).is_empty())
-            })
+            field.map(|field| input.profile(field)).is_some_and(Profile::is_free_text)
         };
         let is_whole = |origin: &&Origin| {
             origin.range.len() == place.length && place.length > 1 && matches!(place.format, Format::Text { .. })
@@ -324,6 +327,19 @@ impl<'p> Domain<'p> {
         }
     }
 
+    /// The same for one of a place's constants. Many inputs times many constants would be the square of the program.
+    fn mention(&mut self, place: &Place, mention: Mention, mut change: impl FnMut(&Origin, &Field, &mut Profile)) {
+        let key = (place.range(), mention);
+        if self.shared_mentions.get(&key).is_none_or(|&spent| spent < MAX_SHARED_MENTIONS) {
+            let mut fields = 0_usize;
+            self.update(place, |origin, field, profile| {
+                fields += 1;
+                change(origin, field, profile)
+            });
+            *self.shared_mentions.entry(key).or_default() += fields.saturating_sub(1);
+        }
+    }
+
     fn learn_uses(&mut self) {
         let mut seen = FxHashSet::default();
         let read = self.program.code.iter().flat_map(|each| each.op.operands()).flat_map(Value::all_places);
@@ -348,7 +364,8 @@ impl<'p> Domain<'p> {
 
     pub(super) fn learn_constant(&mut self, place: &Place, constant: &Constant, is_limit: bool) {
         let bytes = constant_in(constant, &place.format, place.length);
-        self.update(place, |origin, field, profile| {
+        let mention = if is_limit { Mention::Limit } else { Mention::Code };
+        self.mention(place, mention, |origin, field, profile| {
             let is_aligned = origin.range.len() == place.length
                 && origin.range.start <= field.offset
                 && field.range().end <= origin.range.end;
@@ -366,17 +383,16 @@ impl<'p> Domain<'p> {
                     profile.is_tested |= is_printable && origin.range == field.range()
                 }
                 None if !is_printable => {}
-                _ => profile.learn(if is_limit { Mention::Limit } else { Mention::Code }, &value),
+                _ => profile.learn(mention, &value),
             }
         });
     }
 
     fn learn_tokens<'v>(&mut self, subject: &Value, tokens: impl Iterator<Item = &'v Value>) {
         for token in tokens.filter_map(Value::constant).filter(|token| token.bytes.len() < 9) {
-            subject
-                .places()
-                .into_iter()
-                .for_each(|place| self.update(place, |_, _, profile| profile.learn(Mention::Token, &token.bytes)));
+            subject.places().into_iter().for_each(|place| {
+                self.mention(place, Mention::Token, |_, _, profile| profile.learn(Mention::Token, &token.bytes))
+            });
         }
     }
 

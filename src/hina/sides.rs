@@ -47,6 +47,8 @@ pub(super) struct Sides {
     reached: RefCell<Vec<u8>>,
     /// For each of the forks.
     own: Vec<OnceCell<[Runs; 2]>>,
+    /// For each instruction, whether it moves a constant to something that a condition reads.
+    sets_tested: Vec<bool>,
 }
 
 impl Survey<'_> {
@@ -59,8 +61,17 @@ impl Survey<'_> {
         let (performs, bodies): (_, Runs) = self.ops().filter_map(|(at, _)| Some((at, self.performed(at)?))).unzip();
         let reached = vec![0; self.program.code.len()].into();
         let own = vec![OnceCell::new(); self.forks.len()];
-        self.sides =
-            Sides { escapes, performs, bodies: bodies.into_iter().collect(), reached, own, ..Sides::default() };
+        let is_tested = |(flag, _)| self.tests(flag).next().is_some();
+        let sets_tested = self.ops().map(|(at, _)| self.flag(at).is_some_and(is_tested)).collect();
+        self.sides = Sides {
+            sets_tested,
+            escapes,
+            performs,
+            bodies: bodies.into_iter().collect(),
+            reached,
+            own,
+            ..Sides::default()
+        };
         let walked = self.forks.iter().filter(|fork| !fork.is_loop() && self.written_sides(fork).is_none());
         self.sides.steps_per_fork = (MAX_STEPS / walked.count().max(1)).max(MIN_STEPS_PER_FORK);
     }
@@ -181,9 +192,8 @@ impl<'s, 'p> Consequences<'s, 'p> {
     /// The region, its consequences and all that those perform. Absent if a consequence is unwanted.
     pub fn with(&self, region: &[usize]) -> Option<Region> {
         let (mut known, mut seen, mut runs) = (self.known.borrow_mut(), FxHashSet::default(), Vec::new());
-        for (flag, value) in
-            self.survey.flags(region).into_iter().filter(|(flag, _)| self.survey.tests(flag).next().is_some())
-        {
+        let setting = region.iter().filter(|&&at| self.survey.sides.sets_tested[at]);
+        for (flag, value) in setting.filter_map(|&at| self.survey.flag(at)) {
             let constant = value.constant().map(|it| (&it.bytes[..], it.format.as_ref(), it.number.is_some()));
             let setting = (flag.address, flag.length, constant);
             let chosen = known.entry(setting).or_insert_with(|| self.chosen(flag, value)).as_ref()?;

@@ -354,13 +354,16 @@ impl<'p> Survey<'p> {
         value.constant_number().cloned().or_else(|| value.place()?.format.value(self.fixed_bytes(value)?))
     }
 
-    /// The constants that a region moves, each with its target.
-    pub fn flags(&self, region: &[usize]) -> Vec<(&'p Place, &'p Value)> {
-        let flag = |&at: &usize| match self.op(at) {
+    /// The constant that an instruction moves, with its target.
+    pub fn flag(&self, at: usize) -> Option<(&'p Place, &'p Value)> {
+        match self.op(at) {
             Op::Move { source, target } if self.fixed_bytes(source).is_some() => Some((target, source)),
             _ => None,
-        };
-        region.iter().filter_map(flag).collect()
+        }
+    }
+
+    pub fn flags(&self, region: &[usize]) -> Vec<(&'p Place, &'p Value)> {
+        region.iter().filter_map(|&at| self.flag(at)).collect()
     }
 
     /// The instructions that set a sum back, and do not add to it.

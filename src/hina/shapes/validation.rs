@@ -84,7 +84,7 @@ impl Checks {
                 }
                 let region = survey.with_performed(&sides[side]);
                 let shows_text = |&at: &usize| matches!(survey.op(at), Op::Display { values, .. } if values.iter().any(|each| each.constant().is_some()));
-                let is_marked = !messages(survey, &region).is_empty() || region.iter().any(shows_text);
+                let is_marked = messages(survey, &region).next().is_some() || region.iter().any(shows_text);
                 let is_class = outside_class == Some(side);
                 let mut reports = consequences.with(Some(&region).filter(|_| is_marked || is_class)?)?;
                 reports.retain(|&at| survey.is_output(at));
@@ -125,7 +125,7 @@ impl Checks {
         let flagged =
             others.filter(|fork| fork.places().iter().all(|place| !used.contains(&place.address))).filter_map(rule);
         let gives_message =
-            |rule: &Rule| messages(survey, &rule.region).iter().any(|each| used.contains(each)) && is_shared(rule);
+            |rule: &Rule| messages(survey, &rule.region).any(|each| used.contains(&each)) && is_shared(rule);
         rules.extend(flagged.filter(gives_message).collect::<Vec<_>>());
         rules.sort_by_key(|rule| rule.at);
         let reports: FxHashSet<_> = rules.iter().flat_map(|rule| &rule.reports).collect();
@@ -348,9 +348,13 @@ fn once(draft: &Draft, scenarios: impl FnOnce() -> Vec<Scenario>) -> Vec<Scenari
 }
 
 /// The addresses to which a region moves a constant other than blanks or zero.
-fn messages(survey: &Survey, region: &[usize]) -> Vec<usize> {
+fn messages(survey: &Survey, region: &[usize]) -> impl Iterator<Item = usize> {
     let is_message = |value| survey.fixed_bytes(value).is_some_and(|bytes| !matches!(trim_spaces(bytes), [] | [b'0']));
-    survey.flags(region).into_iter().filter(|(_, value)| is_message(value)).map(|(target, _)| target.address).collect()
+    region
+        .iter()
+        .filter_map(|&at| survey.flag(at))
+        .filter(move |(_, value)| is_message(value))
+        .map(|(target, _)| target.address)
 }
 
 /// One record of a scenario of the corpus.
