@@ -141,9 +141,13 @@ pub fn run_one(program: &Program, executor: &mut CobolExecutor, case: &Case, out
     if excluded.is_none() {
         let probed = executor.execute_probed(&case.scenario)?;
         if !same_result(&probed.outcome, &outcome) {
-            if !same_result(&executor.execute(&case.scenario)?, &outcome) {
+            let again = executor.execute(&case.scenario)?;
+            if !same_result(&again, &outcome) {
+                let mut channels = outcome.outputs.keys().chain(again.outputs.keys());
+                let varying = channels.find(|it| outcome.outputs.get(it) != again.outputs.get(it));
+                let varying = varying.map_or("how the run ends".into(), ToString::to_string);
                 return Err(blocked(
-                    "the COBOL gives another result each time on the same input",
+                    format!("the COBOL gives another result each time on the same input, in {varying}"),
                     "keep addresses and unseeded random numbers out of its output",
                 ));
             }

@@ -112,7 +112,15 @@ GOBACK.",
 /// Zero where it is not known before the program runs.
 fn passed_length(value: &Value) -> usize {
     match value {
-        Value::Place(place) if place.dynamic.as_ref().is_none_or(|dynamic| dynamic.slice.is_none()) => place.length,
+        Value::Place(place) => match &place.dynamic {
+            Some(dynamic) if dynamic.slice.is_some() => 0,
+            // The storage behind a LINKAGE table need not reach its maximum, and that of a COMMAREA never does.
+            Some(dynamic) if dynamic.linkage.is_some() => {
+                let optional = dynamic.tables_inside.iter().map(|it| it.max.saturating_sub(it.min) * it.stride);
+                place.length.saturating_sub(optional.sum())
+            }
+            _ => place.length,
+        },
         Value::Constant(constant) if constant.number.is_none() => constant.bytes.len(),
         _ => 0,
     }

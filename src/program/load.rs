@@ -84,9 +84,11 @@ impl Program {
         if needs_date_services && !DATE_SERVICES.iter().any(|&name| loaded.contains(name)) {
             self.units.push(syntax::read_stand_in("date services", DATE_SERVICES_SOURCE, &mut self.sources)?);
         }
-        let (routine, source) = super::sql::MESSAGE_ROUTINE;
-        if !loaded.contains(routine) && self.units.iter().flat_map(called_names).any(|(name, _)| name == routine) {
-            self.units.push(syntax::read_stand_in(routine, source, &mut self.sources)?);
+        for (routine, leading) in super::sql::MESSAGE_ROUTINES {
+            if !loaded.contains(routine) && self.units.iter().flat_map(called_names).any(|(name, _)| name == routine) {
+                let source = super::sql::message_routine(routine, leading);
+                self.units.push(syntax::read_stand_in(routine, &source, &mut self.sources)?);
+            }
         }
         Ok(())
     }
@@ -165,7 +167,8 @@ pub(super) fn called_names(unit: &Unit<Vec<ast::Program>>) -> Vec<(String, bool)
     let is_name = |name: &String| name.len() > 2 && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
     let mut names: Vec<_> = literals_after(unit, "CALL").map(|name| (name, true)).collect();
     names.extend(cics::linked_names(unit).into_iter().map(|name| (name, true)));
-    names.extend(stored.filter(is_name).map(|name| (name, false)));
+    let possible = is_dynamic.then(|| cics::constant_callees(unit)).flatten().unwrap_or_else(|| stored.collect());
+    names.extend(possible.into_iter().filter(is_name).map(|name| (name, false)));
     let mut seen = FxHashSet::default();
     names.retain(|(name, _)| seen.insert(name.clone()));
     names

@@ -13,7 +13,14 @@ use crate::sql::{self, ColumnId, Database, Mistake, Reader, Schema, Session, Sql
 use crate::syntax::ast::Tokens;
 use crate::syntax::{Diagnostic, Span};
 
-pub(super) const MESSAGE_ROUTINE: (&str, &str) = ("DSNTIAR", include_str!("dsntiar.cbl"));
+/// Db2's routines that put an SQLCA into words, each with the parameters that come before that.
+pub(super) const MESSAGE_ROUTINES: [(&str, &[&str]); 2] = [("DSNTIAR", &[]), ("DSNTIAC", &["EIB", "COMMAREA"])];
+
+pub(super) fn message_routine(name: &str, leading: &[&str]) -> String {
+    let declared: String = leading.iter().map(|name| format!("01 {name} PIC X.\n")).collect();
+    let source = include_str!("dsntiar.cbl").replace("DSNTIAR", name);
+    source.replace("PROCEDURE DIVISION USING", &format!("{declared}PROCEDURE DIVISION USING {}", leading.join(" ")))
+}
 
 #[derive(Debug, Default)]
 pub struct Sql {
@@ -163,14 +170,16 @@ impl Program {
     }
 
     pub(super) fn finish_sql(&mut self) {
-        let is_ours =
-            self.entry_point(MESSAGE_ROUTINE.0.as_bytes()).is_some_and(|(module, _)| self.modules[module].is_stand_in);
-        for instruction in self.code.iter_mut().filter(|_| is_ours) {
-            if let Op::Call { program, arguments, .. } = &mut instruction.op
-                && program.constant().is_some_and(|name| name.bytes == MESSAGE_ROUTINE.0.as_bytes())
-            {
-                // It only reads the SQLCA, which proofs can then follow past it.
-                arguments.iter_mut().take(1).for_each(|sqlca| sqlca.by_reference = false);
+        for (routine, leading) in MESSAGE_ROUTINES {
+            let is_ours =
+                self.entry_point(routine.as_bytes()).is_some_and(|(module, _)| self.modules[module].is_stand_in);
+            for instruction in self.code.iter_mut().filter(|_| is_ours) {
+                if let Op::Call { program, arguments, .. } = &mut instruction.op
+                    && program.constant().is_some_and(|name| name.bytes == routine.as_bytes())
+                {
+                    // It only reads the SQLCA, which proofs can then follow past it.
+                    arguments.iter_mut().skip(leading.len()).take(1).for_each(|sqlca| sqlca.by_reference = false);
+                }
             }
         }
         let database = Arc::new(Database::new(std::mem::take(&mut self.sql.schema)));

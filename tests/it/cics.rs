@@ -187,3 +187,21 @@ fn a_condition_that_the_java_ignores_is_no_pass_and_one_that_kills_it_is_found()
     let lost_commarea = run(":").ends(1).text;
     assert!(!lost_commarea.contains("<CICS>"), "our own COBOL is blamed: {lost_commarea}");
 }
+
+#[test]
+fn a_program_with_no_source_sees_no_more_of_the_commarea_than_is_there() {
+    let storage =
+        "01 area-1 pic x(200). 01 routine pic x(8) value 'DSNTIAC'. 01 next-one pic x(8) value 'MENU'. linkage section.
+        01 dfhcommarea. 02 filler pic x occurs 1 to 32767 depending on eibcalen.";
+    let body = "call routine using dfheiblk dfhcommarea area-1 area-1 call 'ELSEWHERE' using dfhcommarea
+        <xctl program(next-one)>";
+    let project = Project::new(&source("P", storage, body)).with("src/MENU.cbl", &source("MENU", "", "<return>"));
+    let options = LoadOptions { records_missing_calls: true, ..LoadOptions::default() };
+    let program = Program::load(&project.path("src/p.cbl"), &options).unwrap();
+    assert!(program.modules.iter().all(|module| module.name != "MENU"), "only XCTL names it");
+    let calls = program.datasets.iter().filter(|it| it.channel.to_string().ends_with("-CALLS"));
+    assert_eq!(
+        Vec::from_iter(calls.map(|it| (it.channel.to_string(), it.max_length()))),
+        [("ELSEWHERE-CALLS".into(), 9 + 1)]
+    );
+}

@@ -22,7 +22,7 @@ pub use self::conditions::condition_name;
 pub use self::maps::{Map, MapField};
 pub(super) use self::runtime::is_journal;
 pub use self::terminal::{FIRST, GIVEN, NEXT, Reading};
-pub(super) use self::translate::{linked_names, translate};
+pub(super) use self::translate::{constant_callees, linked_names, translate};
 use super::Program;
 use crate::data::{Field, ItemId};
 use crate::scenario::Channel;

@@ -69,6 +69,16 @@ pub fn linked_names(unit: &Unit<Vec<ast::Program>>) -> Vec<String> {
     links.filter_map(|link| constant(&unit.tokens, link.get("PROGRAM")?)).collect()
 }
 
+/// The names that a CICS unit's dynamic CALLs have, if each has only one. Most other names that it stores are for XCTL.
+pub fn constant_callees(unit: &Unit<Vec<ast::Program>>) -> Option<Vec<String>> {
+    /// Working out each reads the whole unit.
+    const MAX_OPERANDS: usize = 100;
+    let calls = unit.tokens.windows(3).filter(|call| call[0].text == "CALL" && call[1].kind == syntax::Kind::Word);
+    let operands: BTreeMap<_, _> = calls.map(|call| ([&call[1].text, &call[2].text], &call[1..])).collect();
+    (operands.len() <= MAX_OPERANDS && !commands(&unit.tokens).is_empty()).then_some(())?;
+    operands.into_values().map(|operand| constant(&unit.tokens, operand)).collect()
+}
+
 /// Does nothing to a program that has no EXEC CICS.
 pub fn translate(program: &mut Program, options: &LoadOptions, folders: &[PathBuf]) -> Result<()> {
     let Program { units, sources, .. } = program;
