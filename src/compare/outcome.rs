@@ -27,6 +27,12 @@ pub struct OutputSpec {
     pub rules: Rules,
 }
 
+impl OutputSpec {
+    pub fn records<'o>(&self, outcome: &'o Outcome) -> Vec<&'o [u8]> {
+        outcome.outputs.get(&self.channel).map_or(Vec::new(), |file| self.format.split(file))
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Comparison {
     /// How the run ended comes first, then each output in the order of its records.
@@ -69,6 +75,8 @@ pub enum Kind {
     Length,
     /// A field, or bytes that lie in no field.
     Field,
+    /// The file was there before the run, and the Java has not emptied it.
+    OldRecords,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -104,6 +112,10 @@ impl Value {
         Self::new(count(bytes.len(), "byte"), bytes)
     }
 
+    fn file(records: usize) -> Self {
+        Self::new(format!("a file of {}", count(records, "record")), &[])
+    }
+
     pub fn bytes(&self) -> Vec<u8> {
         (0..self.hex.len()).step_by(2).filter_map(|at| u8::from_str_radix(self.hex.get(at..at + 2)?, 16).ok()).collect()
     }
@@ -113,6 +125,13 @@ impl Difference {
     pub fn of_changed_input(channel: &Channel) -> Self {
         let [expected, actual] = ["only reads it", "changes or removes it"].map(|text| Value::new(text, &[]));
         Self::new(Some(channel), Kind::MissingFile, expected, actual)
+    }
+
+    /// Present if the Java leaves more records than the COBOL in a file that held old ones.
+    pub fn of_old_records(spec: &OutputSpec, expected: &Outcome, actual: &Outcome) -> Option<Self> {
+        let counts = [expected, actual].map(|outcome| spec.records(outcome).len());
+        let [expected, actual] = counts.map(Value::file);
+        (counts[0] < counts[1]).then(|| Self::new(Some(&spec.channel), Kind::OldRecords, expected, actual))
     }
 
     fn new(channel: Option<&Channel>, kind: Kind, expected: Value, actual: Value) -> Self {
@@ -150,9 +169,7 @@ pub fn outcomes(expected: &Outcome, actual: &Outcome, outputs: &[OutputSpec], ow
             [None, None] => {}
             [expected, actual] => {
                 let show = |file: Option<&[u8]>| match file {
-                    Some(file) => {
-                        Value::new(format!("a file of {}", count(spec.format.split(file).len(), "record")), &[])
-                    }
+                    Some(file) => Value::file(spec.format.split(file).len()),
                     None => Value::new("no file", &[]),
                 };
                 output.add(Kind::MissingFile, (None, None), show(expected), show(actual));

@@ -14,12 +14,12 @@ pub struct Rules {
     pub notes: Vec<String>,
     /// Of text in the records.
     pub(super) encoding: Encoding,
-    pub(super) skip: bool,
+    pub skip: bool,
     pub(super) any_order: bool,
     /// Whether trailing spaces, and so the length of a record, mean nothing.
     pub(super) is_padded: bool,
     /// Whether the Java has it in a table, which cannot be absent.
-    pub(super) is_table: bool,
+    pub is_table: bool,
     /// Whether one side has only the fields that have a name.
     named_only: bool,
     ignored: FxHashSet<(ItemId, usize)>,

@@ -1,17 +1,27 @@
-//! Scenarios outside the default domain, with the bytes and signs that real files hold too.
+//! Scenarios with the bytes and signs that real files hold too: on request, or because the source is Japanese or Chinese.
+
+use std::sync::Arc;
 
 use rand::Rng;
 use rand::seq::IndexedRandom;
 
 use super::Random;
-use super::pool::Tier;
+use super::pool::{Tier, Trial};
 use super::search::Search;
 use crate::data::{Decimal, Field, Format, NumberFormat, trim_spaces};
+use crate::encoding::Encoding;
+use crate::program::Program;
+use crate::scenario::Channel;
+use crate::syntax::Kind;
 
+/// The purpose of such a scenario.
+pub const HAS_WIDE_TEXT: &str = "text is Japanese or Chinese";
 /// For each kind, so many chosen scenarios are changed.
 const BASES: usize = 3;
 const MAX_RECORDS: usize = 40;
 const TRIES: usize = 6;
+/// Japanese and Chinese alike. In Shift-JIS one second byte is a backslash, and in no encoding is one a letter.
+const WIDE_TEXT: &str = "表示";
 
 #[derive(Clone, Copy)]
 enum Oddity {
@@ -61,13 +71,49 @@ impl Oddity {
     }
 }
 
+/// [`WIDE_TEXT`] as the program's files would hold it. Of a source in UTF-8, only a literal tells that they are in it too.
+fn wide_text(program: &Program) -> Option<Vec<u8>> {
+    let encoding = Encoding::Standard(program.sources.encoding.at_run_time());
+    let is_wide = |character| matches!(character, '\u{3000}'..='\u{9FFF}' | '\u{FF00}'..='\u{FFEF}');
+    let mut literals = program.units.iter().flat_map(|unit| &unit.tokens).filter(|it| matches!(it.kind, Kind::Text(_)));
+    let is_known = encoding != Encoding::default() || literals.any(|literal| literal.text.contains(is_wide));
+    // A database and a terminal have encodings of their own.
+    let has_only_files = program.sql.database.is_none() && program.cics.is_none();
+    encoding.write(WIDE_TEXT).filter(|_| is_known && has_only_files).map(Into::into)
+}
+
 impl Search<'_> {
-    /// Gives the new entries, each with its purpose.
-    pub fn irregular_variants(&mut self, chosen: &[usize]) -> Vec<(usize, String)> {
+    /// Some of the chosen scenarios with Japanese or Chinese in every field that may hold it.
+    pub fn wide_variants(&mut self, chosen: &[usize]) -> Vec<(usize, String)> {
+        let (lab, Some(text)) = (&self.lab, wide_text(self.lab.program)) else { return Vec::new() };
+        let variant = |base: &Arc<Trial>| {
+            let mut scenario = base.scenario.clone();
+            for input in lab.domain.inputs.iter().filter(|input| matches!(input.channel(), Channel::File(_))) {
+                for record in scenario.inputs.get_mut(input.channel()).into_iter().flatten() {
+                    for field in input.dataset.layout.fields_of(record).into_iter().filter(|it| input.is_prose(it)) {
+                        let bytes = record.get_mut(field.range());
+                        bytes.into_iter().for_each(|bytes| bytes[..text.len()].copy_from_slice(&text));
+                    }
+                }
+            }
+            lab.trial(scenario, &mut 0).filter(|trial| trial.scenario != base.scenario)
+        };
+        let found: Vec<_> = self.bases(chosen).iter().filter_map(variant).take(BASES).collect();
+        let added = |trial| (self.pool.add(trial, Tier::Irregular, false), HAS_WIDE_TEXT.to_owned());
+        found.into_iter().map(added).collect()
+    }
+
+    /// Those that get furthest.
+    fn bases(&self, chosen: &[usize]) -> Vec<Arc<Trial>> {
         let mut bases: Vec<_> = chosen.iter().map(|&index| &self.pool.entries[index]).collect();
         bases.retain(|entry| entry.tier == Tier::Regular && entry.trial.scenario.record_count() <= MAX_RECORDS);
         bases.sort_by_key(|entry| std::cmp::Reverse(entry.trial.found.sites.len()));
-        let bases: Vec<_> = bases.iter().take(BASES * 2).map(|entry| entry.trial.clone()).collect();
+        bases.iter().take(BASES * 2).map(|entry| entry.trial.clone()).collect()
+    }
+
+    /// Gives the new entries, each with its purpose.
+    pub fn irregular_variants(&mut self, chosen: &[usize]) -> Vec<(usize, String)> {
+        let bases = self.bases(chosen);
         let jobs = ODDITIES.iter().flat_map(|&oddity| [oddity; BASES]).collect();
         let found = self.each(jobs, |shared, (oddity, purpose), random| {
             let lab = shared.lab;

@@ -48,6 +48,7 @@ pub use self::constants::FROM_JAVA;
 pub use self::domain::{Domain, Input};
 use self::features::Feature;
 pub use self::goals::{Goal, Status, Subject, describe_outcome};
+pub use self::irregular::HAS_WIDE_TEXT;
 pub use self::items::RequiredItem;
 pub use self::mutants::{Mutant, MutantKind};
 pub use self::paths::{MAX_PATHS, Paths, Step};
@@ -169,6 +170,8 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     let mut found = search.supply_items(&checklist, &mut chosen, budget.unit * 3);
     unrestricted.iter_mut().for_each(|free| free.excuse_items(&checklist, &mut found, budget.unit * 3));
     search.add_fatal_faults(&mut chosen);
+    let wide = search.wide_variants(&chosen);
+    add_named(&mut named, &mut chosen, wide);
     if options.irregular {
         let variants = search.irregular_variants(&chosen);
         add_named(&mut named, &mut chosen, variants);

@@ -43,9 +43,13 @@ enum Meaning {
     Plain,
 }
 
+fn has_word(field: &Field, words: &[&str]) -> bool {
+    field.name.split(['-', '(', '_']).any(|part| words.contains(&part))
+}
+
 /// Names are only a hint at what makes a record look real; the search finds what the program needs.
 fn meaning(field: &Field, profile: &Profile) -> Meaning {
-    let has = |words: &[&str]| field.name.split(['-', '(', '_']).any(|part| words.contains(&part));
+    let has = |words: &[&str]| has_word(field, words);
     let digits = field.format.precision().map_or(field.length, |precision| precision.digits.into());
     match digits {
         6 | 8 | 10 | 26 if profile.is_date || has(&["DATE", "DT", "YMD", "DOB", "TS"]) || field.name.contains('日') => {
@@ -198,6 +202,17 @@ impl Input<'_> {
                 &text_of(LETTERS, random.random_range(field.length.min(6)..=field.length), random),
             ),
         }
+    }
+
+    /// Whether production data may well have any language in the field: it is long text, and no key, code or date.
+    pub fn is_prose(&self, field: &Field) -> bool {
+        let profile = self.profile(field);
+        let is_identifier = has_word(field, &["ID", "NO", "NUM", "NUMBER", "CODE", "CD", "KEY", "TIME", "TIMESTAMP"])
+            || ["番号", "コード", "编号", "代码"].iter().any(|word| field.name.contains(word));
+        (field.format == Format::TEXT && field.length >= 10 && !field.is_filler() && !is_identifier)
+            && matches!(meaning(field, profile), Meaning::Name | Meaning::Plain)
+            && (profile.is_free_text() && profile.limits.is_empty() && profile.pieces.is_empty())
+            && (self.allowed(field).is_none() && !self.keys.iter().any(|key| field.overlaps(&key.range)))
     }
 
     /// An ordinary value or, for a plain number, one of any size.

@@ -194,6 +194,8 @@ pub struct Judge {
     outputs: Vec<OutputSpec>,
     /// With the data sets that a job does not keep.
     step_outputs: Vec<OutputSpec>,
+    /// The outputs that may lie there from an earlier run.
+    pub replaced: Vec<OutputSpec>,
     /// The Java must leave these as they are, unless the COBOL writes them.
     guarded: Vec<Channel>,
     return_codes: Vec<i32>,
@@ -216,7 +218,20 @@ impl Judge {
         let optional = optional.flat_map(|file| program.fault_targets(Some(file)));
         let allowed_faults = optional.map(|spec| IoFault { file: spec.dd, operation: IoOperation::Find }).collect();
         let guarded = program.datasets.iter().map(|it| it.channel.clone()).filter(|it| !forms.skips(it)).collect();
-        Self { allowed_faults, guarded, outputs: outputs.collect(), step_outputs, return_codes: program.return_codes() }
+        let replaced = (0..program.datasets.len()).filter(|&dataset| program.may_find_old(dataset));
+        let replaced = replaced.map(|it| spec(&program.datasets[it])).filter(|it| !it.rules.skip && !it.rules.is_table);
+        let (outputs, replaced) = (outputs.collect(), replaced.collect());
+        Self { allowed_faults, guarded, outputs, step_outputs, replaced, return_codes: program.return_codes() }
+    }
+
+    fn old_outputs(&self, scenario: &Scenario) -> impl Iterator<Item = &OutputSpec> {
+        self.replaced.iter().filter(|spec| scenario.inputs.contains_key(&spec.channel))
+    }
+
+    /// Java that ends in another way than the COBOL has refused the old file, as DISP=NEW does.
+    pub fn old_records(&self, scenario: &Scenario, expected: &Outcome, actual: &Outcome) -> Option<Difference> {
+        let mut old = self.old_outputs(scenario).filter(|_| expected.end == actual.end);
+        old.find_map(|spec| Difference::of_old_records(spec, expected, actual))
     }
 
     pub fn outcomes(&self, expected: &Outcome, actual: &Outcome) -> Comparison {
@@ -240,15 +255,15 @@ impl Judge {
         expected: &Outcome,
         actual: &Actual,
     ) -> Result<Comparison, &'static str> {
-        if let Some(channel) = self.changed_input(actual) {
-            return Ok(Comparison {
-                differences: vec![Difference::of_changed_input(channel)],
-                ..Comparison::default()
-            });
+        let changed = self.changed_input(actual).map(Difference::of_changed_input);
+        if let Some(difference) = changed.or_else(|| self.old_records(scenario, expected, &actual.outcome)) {
+            return Ok(Comparison { differences: vec![difference], ..Comparison::default() });
         }
         let never_ends = !actual.outcome.has_ended();
+        let refuses = self.old_outputs(scenario).next().is_some() && actual.outcome.fails() && !expected.fails();
         match scenario.fault {
             _ if actual.is_unfit => Err("the Java's file formats cannot hold its input"),
+            _ if refuses && !never_ends => Err("the Java refuses an output file that exists"),
             None => Ok(self.outcomes(expected, &actual.outcome)),
             Some(_) if !actual.details.fault_fired => Err("the injected fault never fired in the Java"),
             Some(ref fault) if fault.is_exact() => Ok(self.outcomes(expected, &actual.outcome)),

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::candidate::{Actual, Java, Judge, run_one};
 use super::reference::{self, Run};
-use super::row_order;
+use super::{identity, old_output, row_order};
 use crate::compare::{Difference, Kind};
 use crate::design::{Case, Domain, Suite};
 use crate::diagnose::{self, Cause, Lab, Observation, Symptom};
@@ -99,7 +99,24 @@ impl Investigation<'_> {
             }
         }
         if is_connected {
-            super::identity::assign(self.program, &mut self.findings, &plain, &faulted);
+            identity::assign(self.program, &mut self.findings, &plain, &faulted);
+            self.try_old_outputs(&plain, warm)?;
+        }
+        Ok(())
+    }
+
+    /// All the files whose old records the Java keeps make one finding.
+    fn try_old_outputs(&mut self, compared: &[&Compared], warm: &mut Java) -> Result<()> {
+        let runs: Vec<_> = compared.iter().map(|it| (it.case, &it.expected.outcome, &it.actual.outcome)).collect();
+        let kept = old_output::kept(self.program, self.judge, &runs, warm)?;
+        let [first, others @ ..] = &kept[..] else { return Ok(()) };
+        let cause =
+            Cause { found_in: 0, scenario: first.case.scenario.clone(), symptoms: Vec::new(), at: None, mistake: None };
+        let is_confirmed = self.report_new(&first.case, &cause, &[], Some(old_output::HINT.into()))?;
+        self.is_repeatable &= is_confirmed;
+        if let Some(finding) = self.findings.last_mut().filter(|_| is_confirmed) {
+            finding.also_differs = others.iter().map(|other| format!("the records of {}", other.file)).collect();
+            identity::assign_by_outputs(self.program, finding);
         }
         Ok(())
     }
@@ -133,22 +150,30 @@ impl Investigation<'_> {
 
     /// If the real programs do not bear out the shrunk scenario, the one that it came from is reported, with no name.
     fn confirm_shrunk(&mut self, source: &Compared, cause: &Cause, all: &[&Compared]) -> Result<()> {
+        if self.report_new(source.case, cause, all, None)? {
+            return Ok(());
+        }
+        self.confirm(source, &Cause { mistake: None, at: None, ..cause.clone() }, all, None)
+    }
+
+    /// Runs a cause's scenario, which is not in the suite, on both programs. It is saved if it gives a finding.
+    fn report_new(&mut self, source: &Case, cause: &Cause, all: &[&Compared], hint: Option<String>) -> Result<bool> {
         let case = Case {
             id: format!("f{:03}", self.findings.len() + 1),
             scenario: cause.scenario.clone(),
-            tier: source.case.tier,
+            tier: source.tier,
             is_given: false,
-            purpose: vec![format!("shows a finding; made from {}", source.case.id)],
+            purpose: vec![format!("shows a finding; made from {}", source.id)],
         };
         let mut executor = self.cobol.executor(self.program)?;
         executor.counts_lines = false;
         let expected = reference::run_one(self.program, &mut executor, &case, self.out)?;
-        if expected.excluded.is_none() && self.report(&case, &expected, cause, all, None)? {
-            self.findings.last_mut().into_iter().for_each(|finding| finding.found_in.clone_from(&source.case.id));
-            return Ok(());
+        if expected.excluded.is_none() && self.report(&case, &expected, cause, all, hint)? {
+            self.findings.last_mut().into_iter().for_each(|finding| finding.found_in.clone_from(&source.id));
+            return Ok(true);
         }
         std::fs::remove_dir_all(self.out.path().join(saved::folder(&case.id)))?;
-        self.confirm(source, &Cause { mistake: None, at: None, ..cause.clone() }, all, None)
+        Ok(false)
     }
 
     fn confirm(&mut self, each: &Compared, cause: &Cause, all: &[&Compared], hint: Option<String>) -> Result<()> {

@@ -38,6 +38,13 @@ pub fn assign(program: &Program, findings: &mut [Finding], plain: &[&Compared], 
     }
 }
 
+/// For a finding in which no value differs.
+pub fn assign_by_outputs(program: &Program, finding: &mut Finding) {
+    let mut id = Fingerprint::default();
+    id.add(program.name().to_uppercase()).add(finding.title()).add(finding.also_differs.join(", "));
+    finding.id = Some(id.finish()[..ID_LENGTH].into());
+}
+
 fn evidence(each: &Compared, symptom: &Symptom, is_faulted: bool) -> String {
     let (mut evidence, actual) = (Fingerprint::default(), &each.actual.outcome);
     evidence.add(serde_json::to_vec(&each.case.scenario).unwrap_or_default());

@@ -201,7 +201,14 @@ impl<'a> JavaJob<'a> {
                 is_alone
                     .then(|| IoFault { file: program.datasets[binding.dataset].channel.to_string().into(), operation })
             });
-            return Ok((run_java(&mut parts[0], &Scenario { fault, ..scenario.clone() })?, details));
+            let mut outcome = run_java(&mut parts[0], &Scenario { fault, ..scenario.clone() })?;
+            // An output with DISP=OLD is there before the job, so the Java need not create it to leave it empty.
+            for (_, dataset) in
+                program.datasets.iter().enumerate().filter(|(at, it)| it.is_output && job.always_has(*at))
+            {
+                outcome.outputs.entry(dataset.channel.clone()).or_default();
+            }
+            return Ok((outcome, details));
         };
         let outcome;
         (outcome, *trail) = job::run(program, job, scenario, &mut |step, run, scenario| {

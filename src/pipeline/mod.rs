@@ -9,6 +9,7 @@ mod init;
 mod java_coverage;
 mod job;
 mod methods;
+mod old_output;
 mod online;
 mod platform;
 mod reference;

@@ -10,8 +10,8 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::candidate::{self, Candidate, Java, Judge, run_one};
-use super::{row_order, settings};
+use super::candidate::{self, Actual, Candidate, Java, Judge, run_one};
+use super::{old_output, row_order, settings};
 use crate::blocked::blocked;
 use crate::compare::{Difference, Forms};
 use crate::config::{CobolConfig, Config, DatabaseUrl, JobConfig};
@@ -200,21 +200,24 @@ pub fn replay(selection: &Selection) -> Result<Replay> {
         other_steps.map(|_| CobolBuild::compile(&program, &options, TempFolder::on_disk()?.path())).transpose()?;
     let (judge, mut cold) = (Judge::new(&program, &forms), Java::new(&program, &forms, cobol.as_ref(), build.cold()?)?);
     let first = if cases.len() == 1 { build.cold()? } else { build.warm()? };
-    let actual = Candidate::run((build, first), &program, &forms, cobol.as_ref(), &cases)?.actual;
+    let Candidate { actual, mut warm, .. } = Candidate::run((build, first), &program, &forms, cobol.as_ref(), &cases)?;
+    let saved = || cases.iter().zip(&expected).zip(&actual);
+    let runs = saved().filter(|_| is_whole).map(|((case, expected), actual)| (case, expected, &actual.outcome));
+    let mut kept = old_output::kept(&program, &judge, &runs.collect::<Vec<_>>(), &mut warm)?;
+    kept.retain(|new| cases.iter().all(|saved| saved.scenario != new.case.scenario));
     let (mut compared, mut differing, mut findings, mut doubt) = (0, Vec::new(), Vec::new(), None);
-    for ((case, expected), actual) in cases.iter().zip(&expected).zip(&actual) {
-        let first_difference = |actual| -> Result<Option<Difference>, &str> {
+    for ((case, expected), actual) in saved().chain(kept.iter().map(|it| ((&it.case, it.expected), &it.actual))) {
+        let first_difference = |actual: &Actual| -> Result<Option<Difference>, &str> {
             Ok(judge.compare(&case.scenario, expected, actual)?.differences.into_iter().next())
         };
         let Ok(mut difference) = first_difference(actual) else {
             // If the run did not compare it either, its gate has judged that.
             let was_left_out =
                 |row: &ScenarioRow| row.id == case.id && matches!(row.result, ScenarioResult::NotCompared(_));
-            let has_condition = case.scenario.fault.as_ref().is_some_and(IoFault::is_exact)
-                && !report.scenarios.iter().any(was_left_out);
-            doubt = doubt
-                .or(actual.is_unfit.then_some("the Java's file formats cannot hold every input"))
+            let has_condition = case.scenario.fault.as_ref().is_some_and(IoFault::is_exact);
+            let reason = (actual.is_unfit.then_some("the Java's file formats cannot hold every input"))
                 .or(has_condition.then_some("the Java does not raise every injected CICS condition"));
+            doubt = doubt.or(reason.filter(|_| !report.scenarios.iter().any(was_left_out)));
             continue;
         };
         compared += 1;
@@ -229,8 +232,7 @@ pub fn replay(selection: &Selection) -> Result<Replay> {
         if (cases.len() > 1 || cobol.is_some())
             && (compared == 1 || difference.is_some() && findings.len() < DIFFERENCES_SHOWN)
         {
-            let again = judge.compare(&case.scenario, expected, &run_one(&mut cold, &case.scenario)?);
-            let again = again.ok().and_then(|comparison| comparison.differences.into_iter().next());
+            let again = first_difference(&run_one(&mut cold, &case.scenario)?).ok().flatten();
             doubt = doubt.or((again.is_some() != difference.is_some()).then_some("the Java's answer varies"));
             difference = again;
         }

@@ -107,6 +107,17 @@ impl Program {
         self.datasets.iter().filter_map(Dataset::file_spec).collect()
     }
 
+    /// Whether an earlier run may have left a file that this one only opens for OUTPUT.
+    pub fn may_find_old(&self, dataset: usize) -> bool {
+        let Dataset { channel, is_input, is_output, .. } = &self.datasets[dataset];
+        let is_own = || self.files_of(dataset).iter().all(|file| !self.modules[file.module].is_stand_in);
+        matches!(channel, Channel::File(_))
+            && *is_output
+            && !is_input
+            && self.cics.is_none()
+            && self.job.as_ref().map_or_else(is_own, |job| job.expects(dataset))
+    }
+
     /// Makes these files inputs, although no statement that is understood reads them.
     pub fn expect_files(&mut self, names: &[String]) {
         for dataset in self.files.iter().filter(|file| names.contains(&file.name)).filter_map(|file| file.dataset) {

@@ -51,8 +51,9 @@ impl Evidence {
 
 impl Excerpt {
     pub fn of_inputs(program: &Program, scenario: &Scenario) -> Vec<Self> {
-        let inputs = program.datasets.iter().filter(|dataset| dataset.is_input);
-        inputs.map(|dataset| Self::new(dataset, scenario.records(&dataset.channel))).collect()
+        super::saved::given(program, scenario)
+            .map(|dataset| Self::new(dataset, scenario.records(&dataset.channel)))
+            .collect()
     }
 
     fn new(dataset: &Dataset, records: &[impl AsRef<[u8]>]) -> Self {

@@ -291,6 +291,8 @@ pub struct Setup {
     pub restrictions: Vec<String>,
     /// Whether `--irregular` widens them.
     pub is_irregular: bool,
+    /// Whether the language of the source does.
+    pub has_wide_text: bool,
     pub sources: Vec<SourceRow>,
     #[serde(default)]
     pub platform: crate::config::Platform,

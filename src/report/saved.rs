@@ -16,6 +16,8 @@ use crate::program::{Dataset, Program};
 use crate::scenario::{Channel, End, IoFault, Outcome, Record, Scenario};
 
 const FORMAT_VERSION: u32 = 1;
+/// The folder of the output files that exist before the run.
+const OLD: &str = "old";
 /// Of a longer file, `scenario.json` lists only the first records; the file itself has them all.
 const RECORDS_LISTED: usize = 200;
 const STORAGE_FIELDS_LISTED: usize = 2000;
@@ -66,7 +68,9 @@ pub fn write(out: &OutDir, program: &Program, case: &Case, expected: &Outcome, m
     let mut inputs = Map::new();
     for dataset in &program.datasets {
         let name = file_name(&dataset.channel);
-        if let Some(records) = case.scenario.inputs.get(&dataset.channel) {
+        if let Some(records) = case.scenario.inputs.get(&dataset.channel).filter(|_| !dataset.is_input) {
+            out.write(folder.join(OLD).join(&name), &dataset.format.join(records))?;
+        } else if let Some(records) = case.scenario.inputs.get(&dataset.channel) {
             out.write(folder.join("input").join(&name), &dataset.format.join(records))?;
             let listed = records
                 .iter()
@@ -138,11 +142,16 @@ fn working_storage(program: &Program, memory: &[u8]) -> Map<String, Value> {
     values
 }
 
+/// The inputs, and the outputs that exist before the run.
+pub(super) fn given<'a>(program: &'a Program, scenario: &Scenario) -> impl Iterator<Item = &'a Dataset> {
+    program.datasets.iter().filter(|dataset| dataset.is_input || scenario.inputs.contains_key(&dataset.channel))
+}
+
 /// The first records of each input, a line each, for a person.
 pub fn input_lines(program: &Program, scenario: &Scenario) -> Vec<String> {
     const SHOWN: usize = 4;
     let mut lines: Vec<_> = scenario.fault.iter().map(|fault| fault.to_string()).collect();
-    for dataset in program.datasets.iter().filter(|dataset| dataset.is_input) {
+    for dataset in given(program, scenario) {
         let (channel, records) = (&dataset.channel, scenario.records(&dataset.channel));
         for (record, number) in records.iter().take(SHOWN).zip(1..) {
             let fields = dataset
@@ -267,6 +276,12 @@ fn read(program: &Program, folder: &Path) -> Result<Scenario, String> {
         scenario
             .inputs
             .insert(dataset.channel.clone(), records_in(dataset, &bytes).map_err(|cause| format!("{name}: {cause}"))?);
+    }
+    for (_, dataset) in program.datasets.iter().enumerate().filter(|&(index, _)| program.may_find_old(index)) {
+        if let Ok(bytes) = fs::read(entry(&entry(folder, OLD), &file_name(&dataset.channel))) {
+            let records = dataset.format.split(&bytes).into_iter().map(<[u8]>::to_vec);
+            scenario.inputs.insert(dataset.channel.clone(), records.collect());
+        }
     }
     program.sql.remove_invalid_rows(&mut scenario).pop().map_or(Ok(scenario), Err)
 }

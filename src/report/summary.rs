@@ -49,6 +49,7 @@ impl Report {
         });
         self.mutants = mutants.collect();
         self.notes.extend(suite.cut_short.iter().map(|reason| format!("The search was cut short: {reason}.")));
+        self.setup.has_wide_text = suite.cases.iter().any(|case| case.purpose[0] == crate::design::HAS_WIDE_TEXT);
         self.setup.domain = format!(
             "Numbers are any valid value of their PICTURE, with preferred signs; a field whose class the program tests may hold other text. \
              Text is printable ASCII, and other bytes appear only where coverage needs them. \

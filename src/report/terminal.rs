@@ -213,6 +213,7 @@ impl Finding {
             (Kind::MissingFile, _) => ": only one side writes the file".into(),
             (Kind::MissingRecord, _) => ": the Java does not write it".into(),
             (Kind::ExtraRecord, _) => ": only the Java writes it".into(),
+            (Kind::OldRecords, _) => ": the Java keeps what an earlier run left".into(),
             (Kind::Length, _) => ": the length".into(),
             (_, Some(field)) => format!(", field {field}"),
             _ => String::new(),

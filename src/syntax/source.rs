@@ -69,6 +69,8 @@ pub struct Sources {
     by_path: FxHashMap<PathBuf, usize>,
     pub(super) missing_copybooks: Vec<String>,
     pub members: Members,
+    /// That of the user's files.
+    pub encoding: Encoding,
     /// Whether tabs after the first stop are half as wide.
     pub has_narrow_tabs: bool,
 }
@@ -95,6 +97,7 @@ impl Sources {
             return Err(blocked(cause, "check that this is a COBOL source file"));
         }
         let bytes = fs::read(path).map_err(unreadable)?;
+        self.encoding = encoding;
         let mut decoded = encoding.decode(&bytes);
         if encoding.is_ebcdic() && !decoded.contains(['\n', '\u{85}']) {
             let cards: Vec<_> = bytes.chunks(CARD_LENGTH).map(|card| encoding.decode(card)).collect();

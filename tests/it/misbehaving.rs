@@ -95,6 +95,28 @@ fn java_that_changes_a_file_which_the_cobol_only_reads_differs() {
 }
 
 #[test]
+fn java_that_keeps_old_output_or_garbles_the_language_of_the_source_differs() {
+    let project = Project::new(
+        "identification division.\nprogram-id. P.\nenvironment division.\ninput-output section.\nfile-control.\n\
+         select f assign to MASTER. select g assign to NAMES. select h assign to LOG.\ndata division.\nfile section.\n\
+         fd f. 01 given pic x(10). fd g. 01 copied pic x(10). fd h. 01 logged pic x(3).\nprocedure division.\n\
+         open input f output g h\nread f at end continue not at end write copied from given end-read write logged from '済'.",
+    );
+    let project = project.with("cobol-verify.toml", "java.command = ['sh', '{config_dir}/job']");
+    let script = |names: &str| format!("set -eC; printf 済 > LOG; head -c 10 MASTER {names} NAMES");
+    let mut appending =
+        run_script(&project, &script(">>")).ends(1).says("NAMES: the Java keeps what an earlier run left");
+    assert_eq!(appending.report["findings"].take().as_array().unwrap().len(), 1);
+    fs::write(project.path("job"), script("1<>")).unwrap();
+    project.run(&["replay", "--findings"]).ends(1).says("a file of 2 records");
+    // It refuses both files.
+    run_script(&project, &script(">")).ends(0);
+    fs::write(project.path("job"), script(">>")).unwrap();
+    project.run(&["replay"]).ends(1).says("NAMES 2: COPIED=");
+    run_script(&project, &script("| tr '\\200-\\377' '?' >")).ends(1).says("表示");
+}
+
+#[test]
 fn return_codes_alone_pass_only_if_the_cobol_writes_nothing_else() {
     let (read, script) = ("read f at end move 4 to return-code end-read", "grep -q . MASTER || exit 4");
     run_script(&reader(read, "files.stdout.skip = true"), script).ends(0);
@@ -127,7 +149,7 @@ fn cobol_that_changes_its_answer_or_exhausts_its_stack_is_named() {
     let source = format!(
         "identification division.\nprogram-id. P.\ndata division.\nworking-storage section.\n01 n pic 9.\n{address}"
     );
-    Project::new(&source).generate(&[]).ends(2).says("another result each time");
+    Project::new(&source).generate(&[]).ends(2).says("another result each time on the same input, in standard output");
     tiny("a. display 'A'. b. perform b.").generate(&[]).ends(3).says("entered again before it has ended");
 }
 

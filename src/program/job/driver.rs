@@ -27,7 +27,9 @@ pub trait Host {
 impl Job {
     /// The host starts with the scenario's inputs. The job ends with its first abend, or else its highest return code.
     pub fn execute<H: Host>(&self, datasets: &[Dataset], scenario: &Scenario, host: &mut H) -> Result<End, H::Error> {
-        for (dataset, records) in &self.presets {
+        for (dataset, records) in
+            self.presets.iter().filter(|(it, _)| !scenario.inputs.contains_key(&datasets[*it].channel))
+        {
             host.replace(*dataset, Some(records.iter().cloned().map(Into::into).collect()));
         }
         // A data set that a step creates and passes on is gone at the end, unless a later one keeps it.

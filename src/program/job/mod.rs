@@ -32,7 +32,7 @@ pub struct Job {
     pub notes: Vec<String>,
     /// So many units come first and are verified. The others only make and take their data.
     pub(super) own_units: usize,
-    /// The data sets that exist at the start, and that no scenario holds.
+    /// The data sets that exist at the start, and what they hold unless a scenario has old output for them.
     presets: Vec<(usize, Vec<Record>)>,
     /// For each data set. Those that are copied to each other have the same number, and one layout.
     families: Vec<usize>,
@@ -125,6 +125,19 @@ impl Job {
 
     pub fn bindings(&self) -> impl Iterator<Item = &Binding> {
         self.runs().flat_map(|(_, run)| &run.bindings)
+    }
+
+    /// Whether the dispositions let a data set exist before the job, although no step reads what it then holds.
+    pub(super) fn expects(&self, dataset: usize) -> bool {
+        self.presets.iter().any(|(preset, _)| *preset == dataset)
+    }
+
+    /// Whether such a data set is still there after the job, whichever steps run.
+    pub fn always_has(&self, dataset: usize) -> bool {
+        let drops = |it: &Allocation| it.dataset == dataset && it.dispositions.contains(&Disposition::Delete);
+        let deletes = |it: &Command<Action>| matches!(it, Command::Do(Action::Delete(all)) if all.contains(&dataset));
+        let may_remove = |step: &Step| step.allocations.iter().any(drops) || step.commands.iter().any(deletes);
+        self.expects(dataset) && !self.steps.iter().any(may_remove)
     }
 
     /// The files through which the records of a data set pass, in any step.

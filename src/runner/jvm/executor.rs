@@ -89,8 +89,20 @@ impl JavaExecutor {
     }
 
     fn run(&mut self, scenario: &Scenario) -> Result<Outcome> {
+        let (outcome, program) = (self.run_with_folders(scenario, &[])?, self.program());
+        // Spark cannot add to a plain file, which says nothing of what it does to a folder of its own.
+        let may_need_folders =
+            matches!(program.launch, Launch::Spark(..)) && outcome.fails() && scenario.fault.is_none();
+        let old = spark::old_outputs(&program.files, scenario).filter(|_| may_need_folders);
+        match &old.map(|file| self.place.scratch.path_of(file)).collect::<Vec<_>>()[..] {
+            [] => Ok(outcome),
+            folders => self.run_with_folders(scenario, folders),
+        }
+    }
+
+    fn run_with_folders(&mut self, scenario: &Scenario, folders: &[PathBuf]) -> Result<Outcome> {
         if self.warm_attempts_left > 0 {
-            let watch = self.prepare(scenario)?;
+            let watch = self.prepare(scenario, folders)?;
             if let Some(run) = self.run_warm(scenario)? {
                 self.warm_attempts_left = WARM_FAILURES_ALLOWED;
                 return self.finish(scenario, &watch, run);
@@ -98,7 +110,7 @@ impl JavaExecutor {
             tracing::debug!("the warm JVM could not run a scenario, so a fresh one does");
             self.warm_attempts_left -= 1;
         }
-        let watch = self.prepare(scenario)?;
+        let watch = self.prepare(scenario, folders)?;
         let run = self.run_cold(scenario)?;
         self.finish(scenario, &watch, run)
     }
@@ -127,12 +139,13 @@ impl JavaExecutor {
         Ok(WarmJvm { child: self.place.command(Harness::Warm, &Scenario::default())?.start()?, is_ready: false })
     }
 
-    fn prepare(&mut self, scenario: &Scenario) -> Result<FileWatch> {
+    fn prepare(&mut self, scenario: &Scenario, folders: &[PathBuf]) -> Result<FileWatch> {
         // The last run has removed its working folder, which a JVM cannot enter again.
         if uninterrupted(|| fs::create_dir(self.place.scratch.path())).is_ok() {
             self.jvm = None;
         }
         self.place.scratch.lay_out(scenario)?;
+        uninterrupted(|| folders.iter().try_for_each(|path| spark::make_folder(path)))?;
         self.place.server.iter().try_for_each(|server| server.begin(scenario))?;
         clear(self.place.control.path())?;
         fs::create_dir(self.place.temp_folder())?;

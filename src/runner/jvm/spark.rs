@@ -14,6 +14,7 @@ use crate::config::SparkConfig;
 use crate::runner::process::{Command, OUTPUT_LIMIT};
 use crate::runner::scratch::Scratch;
 use crate::runner::tools::Tool;
+use crate::scenario::{FileSpec, Scenario};
 
 /// The program as the jars that `spark-submit` takes. The first holds the harness.
 #[derive(Debug, Clone)]
@@ -66,6 +67,19 @@ pub fn home() -> Result<PathBuf> {
             "Set SPARK_HOME to the folder that holds `jars`.",
         )
     })
+}
+
+/// The outputs that exist before the run.
+pub fn old_outputs<'a>(files: &'a [FileSpec], scenario: &Scenario) -> impl Iterator<Item = &'a FileSpec> {
+    files.iter().filter(|file| !file.is_input && scenario.inputs.contains_key(&file.channel()))
+}
+
+/// Makes of a file the folder that an earlier job would have left.
+pub fn make_folder(path: &Path) -> io::Result<()> {
+    let bytes = fs::read(path)?;
+    fs::remove_file(path)?;
+    fs::create_dir(path)?;
+    fs::write(path.join("part-00000-old"), bytes)
 }
 
 /// Replaces each output that is a folder by one file: its `part-` files, in the order of their paths.

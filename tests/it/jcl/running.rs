@@ -62,3 +62,19 @@ fn the_flow_is_shown_and_the_java_must_have_a_place() {
     project.run(&run).ends(2).says("one of these: ORDER, POST.VALIDATE, POST.UPDATE, LIST");
     project.run(&[&run[..], &["--step", "CLEAN"]].concat()).ends(2).says("no step CLEAN that runs COBOL or SORT");
 }
+
+#[test]
+fn only_an_output_that_the_dispositions_keep_can_be_old() {
+    let job = "//J JOB\n//A EXEC PGM=IEFBR14\n//D DD DSN=CLEARED,DISP=(MOD,DELETE)\n".to_owned()
+        + &["KEPT,DISP=OLD", "FRESH,DISP=(NEW,CATLG)", "CLEARED,DISP=(NEW,CATLG)"]
+            .map(|to| format!("//{} EXEC PGM=P\n//OUT DD DSN={to}\n", &to[..4]))
+            .concat();
+    let source = "identification division.\nprogram-id. P.\nenvironment division.\ninput-output section.\nfile-control.\n\
+        select f assign to OUT.\ndata division.\nfile section.\nfd f. 01 r pic x.\nprocedure division.\nopen output f.";
+    let program = super::Folder::new(&job, &[("P.cbl", source)]).load().unwrap();
+    let judged = ["KEPT", "FRESH", "CLEARED"].map(|name| {
+        let dataset = program.datasets.iter().position(|it| it.channel.to_string() == name).unwrap();
+        [program.may_find_old(dataset), program.job.as_ref().unwrap().always_has(dataset)]
+    });
+    assert_eq!(judged, [[true, true], [false, false], [true, false]]);
+}
