@@ -116,6 +116,13 @@ impl CobolBuild {
         }
         for flavor in [Flavor::Plain, Flavor::Probed] {
             let mut arguments = ["-x", "-o", "program", "../shim.o", "-ldl"].map(String::from).to_vec();
+            // Checking the libraries that libcob needs would take three quarters of the time.
+            arguments.extend(
+                ["-Q", "-Wl,--allow-shlib-undefined"]
+                    .map(String::from)
+                    .into_iter()
+                    .filter(|_| cfg!(target_os = "linux")),
+            );
             arguments.extend((0..program.units.len()).map(|unit| format!("unit{unit}.o")));
             arguments.extend(
                 ["-Q", "--coverage"].map(String::from).into_iter().filter(|_| flavor == Flavor::Plain && self.has_gcov),

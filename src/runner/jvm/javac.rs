@@ -12,6 +12,7 @@ use crate::blocked::blocked;
 use crate::config::JavaConfig;
 use crate::fingerprint::{Fingerprint, read_sealed, user_cache, write_sealed};
 use crate::runner::folders::files_in;
+use crate::runner::process::{Command, Finished};
 use crate::runner::tools::Tool;
 
 const HARNESS: [(&str, &str); 3] = [
@@ -82,13 +83,48 @@ impl KeptHarness {
     }
 }
 
+fn write_harness(folder: &Path) -> Result<Vec<PathBuf>> {
+    let write = |(name, text)| fs::write(folder.join(name), text).map(|()| folder.join(name));
+    Ok(HARNESS.into_iter().map(write).collect::<Result<_, _>>()?)
+}
+
+fn javac() -> Result<Command> {
+    Ok(Tool::Javac.command()?.args(QUICK_START.map(|option| format!("-J{option}"))).env("LC_ALL", "C.UTF-8"))
+}
+
+/// `javac`'s own classes, in the user's cache and ready to be mapped. That saves it a quarter of its time.
+struct Archive(PathBuf);
+
+impl Archive {
+    fn new() -> Option<Self> {
+        Some(Self(user_cache()?.join("javac").join(Fingerprint::default().add(Tool::Javac.identity()).finish())))
+    }
+
+    /// The JVM notices any damage but a missing end, so the file is named by its length.
+    fn path_for(&self, file: &Path) -> Option<PathBuf> {
+        Some(self.0.join(file.metadata().ok()?.len().to_string()))
+    }
+
+    fn recall(&self) -> Option<PathBuf> {
+        let mut files = fs::read_dir(&self.0).ok()?.flatten().map(|entry| entry.path());
+        files.find(|file| self.path_for(file).as_ref() == Some(file))
+    }
+
+    fn make(&self) -> Option<PathBuf> {
+        let folder = fs::create_dir_all(&self.0).and_then(|()| tempfile::tempdir_in(&self.0)).ok()?;
+        let command = javac().ok()?.args(["-J-XX:ArchiveClassesAtExit=archive", "-g", "-proc:none"]);
+        command.args(write_harness(folder.path()).ok()?).cwd(folder.path()).run().ok().filter(Finished::succeeded)?;
+        let made = folder.path().join("archive");
+        self.path_for(&made).filter(|path| fs::rename(&made, path).is_ok())
+    }
+}
+
 /// Compiles the project's sources, if it has any, and the harness into `classes`. Our own files go in `work`.
 pub fn compile(project: &Project, config: &JavaConfig, work: &Path, classes: &Path, log: &Path) -> Result<()> {
     let (mut files, harness) = (project.sources.clone(), KeptHarness::new(config, classes));
     let has_harness = harness.as_ref().and_then(KeptHarness::recall).is_some();
-    for (name, text) in HARNESS.into_iter().filter(|_| !has_harness) {
-        fs::write(work.join(name), text)?;
-        files.push(work.join(name));
+    if !has_harness {
+        files.extend(write_harness(work)?);
     }
     if files.is_empty() {
         return Ok(fs::write(log, "")?);
@@ -103,9 +139,13 @@ pub fn compile(project: &Project, config: &JavaConfig, work: &Path, classes: &Pa
     }
     let encoding = config.source_encoding.as_ref().or(project.encoding.as_ref()).map_or("UTF-8", String::as_str);
     let class_path = [&[classes.to_owned()], &libraries[..]].concat();
-    let finished = Tool::Javac
-        .command()?
-        .args(QUICK_START.map(|option| format!("-J{option}")))
+    // It pays only where the cache outlives a run, as it has if the harness is there.
+    let archive =
+        Archive::new().and_then(|archive| archive.recall().or_else(|| has_harness.then(|| archive.make())?));
+    let finished = javac()?
+        .args(archive.map(|archive| format!("-J-XX:SharedArchiveFile={}", archive.display())))
+        // A damaged archive is then left aside.
+        .args(["-J-XX:+VerifySharedSpaces", "-J-Xlog:disable"])
         // Inline concatenation needs no linking, which each fresh class loader would pay for again.
         .args(["-J-Duser.language=en", "-g", "-nowarn", "-XDstringConcat=inline", "-encoding", encoding])
         // An old build on the class path must not stand in for a source.
@@ -116,7 +156,6 @@ pub fn compile(project: &Project, config: &JavaConfig, work: &Path, classes: &Pa
         .arg(join_class_path(&class_path)?)
         .args(&config.javac_options)
         .arg("@sources")
-        .env("LC_ALL", "C.UTF-8")
         .cwd(work)
         .run()?;
     let messages = finished.text();
