@@ -52,7 +52,7 @@ pub struct Climb<'a> {
     /// Runs that showed something new and have not been worked on. The last comes first.
     fresh: Vec<Arc<Trial>>,
     /// The runs in which the checks that are aimed at came nearest to equal, and how near that is.
-    nearest: Vec<Arc<Trial>>,
+    pub nearest: Vec<Arc<Trial>>,
     distance: u32,
     /// The instructions that move or add something else than input to what an open goal tests.
     flag_setters: Vec<usize>,
@@ -230,7 +230,7 @@ impl<'a> Climb<'a> {
         let fresh = (!from_near && random.random_ratio(2, 3)).then(|| self.fresh.pop()).flatten();
         let some = if from_near { &self.near } else { &self.counting }.choose_multiple(random, 2);
         let any = match random.random() {
-            true => some.max_by_key(|trial| self.shared.lab.reach(trial)),
+            true => some.max_by_key(|trial| trial.reach),
             false => some.min_by_key(|trial| trial.steps),
         };
         let nearest = self.nearest.choose(random).filter(|_| random.random());
@@ -259,7 +259,7 @@ impl<'a> Climb<'a> {
         );
         candidates.extend((0..VARIATIONS).filter_map(|_| varied(random)));
         // The same records again meet whatever the first ones left behind.
-        let is_doubled = self.patch.is_some() && base.scenario.record_count() < 20;
+        let is_doubled = (self.patch.is_some() || random.random()) && base.scenario.record_count() < 20;
         candidates.extend(is_doubled.then(|| domain.joined(&base.scenario, &base.scenario, random.random())));
         candidates.extend((0..GRAFTS).filter_map(|_| self.grafted(&base.scenario, random)));
         let changed = candidates.iter().rev().take(GRAFTS + 2);

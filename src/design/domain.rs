@@ -148,6 +148,11 @@ impl Input<'_> {
         !self.has_alternatives || !is_aligned(&self.fields) || is_aligned(&self.dataset.layout.fields_of(record))
     }
 
+    pub fn is_same_type(&self, one: &[u8], other: &[u8]) -> bool {
+        let fields = |record| self.dataset.layout.fields_of(record).into_iter().map(std::ptr::from_ref);
+        !self.has_alternatives || fields(one).zip(fields(other)).all(|(one, other)| one == other)
+    }
+
     /// Whether the record is of a type that has this field.
     pub fn has_field(&self, record: &[u8], field: &Field) -> bool {
         field.range().end <= record.len() && self.has_key(record, &field.range())

@@ -35,6 +35,8 @@ enum Keys {
     Same,
     AdvanceAll,
     AdvanceOne(usize),
+    /// The records stay in one group, and are no duplicates.
+    AdvanceAllButFirst,
 }
 
 impl Repetition {
@@ -54,6 +56,23 @@ impl Repetition {
         (longer * (longer / short).powi(2)) as u64
     }
 
+    /// What a gauge reads at each of the two small sizes.
+    fn sampled<'w>(&self, lab: &Lab, wanted: &'w FxHashMap<Feature, usize>, work: &mut u64) -> [Gauge<'w>; 2] {
+        SAMPLE_SIZES.map(|copies| {
+            let (scenario, mut gauge) = (self.build(&lab.domain, copies), Gauge::new(wanted, wanted.len()));
+            *work += model::run(lab.program, &scenario, None, lab.step_limit(&scenario), &mut gauge).steps * 2 + 100;
+            gauge
+        })
+    }
+
+    /// How many copies close a distance that was so at the two small sizes, if they fit.
+    fn copies_for(&self, [small, large]: [f64; 2], max_records: usize) -> Option<usize> {
+        let per_copy = (small - large) / (SAMPLE_SIZES[1] - SAMPLE_SIZES[0]) as f64;
+        let copies = (SAMPLE_SIZES[1] as f64 + (large / per_copy).ceil()).max(1.0);
+        let records = (copies + 1.0) * self.block_size() as f64 + self.base.record_count() as f64;
+        (small.is_finite() && large < small && records <= max_records as f64).then_some(copies as usize)
+    }
+
     /// With so many copies added. The records after them move on too, so that the order of keys stays.
     pub fn build(&self, domain: &Domain, copies: usize) -> Scenario {
         let mut scenario = Scenario::clone(&self.base);
@@ -70,6 +89,9 @@ impl Repetition {
                     Keys::Same => {}
                     Keys::AdvanceAll => input.advance_keys(&mut record, steps),
                     Keys::AdvanceOne(key) => input.advance(&mut record, &input.keys[key].range, steps),
+                    Keys::AdvanceAllButFirst => {
+                        input.keys[1..].iter().for_each(|key| input.advance(&mut record, &key.range, steps))
+                    }
                 }
                 record
             };
@@ -103,9 +125,10 @@ pub fn repetitions(domain: &Domain, base: &Arc<Scenario>) -> Vec<Repetition> {
         let singles =
             (count.saturating_sub(3)..count).map(|record| record..record + 1).filter(|_| count > 1 && count < 20);
         for block in singles.chain(std::iter::once(0..count)).chain((count > 2 && count < 20).then_some(1..count)) {
-            let each_key = (0..input.keys.len().min(4)).filter(|_| input.keys.len() > 1).map(Keys::AdvanceOne);
+            let each_key = (0..input.keys.len().min(8)).filter(|_| input.keys.len() > 1).map(Keys::AdvanceOne);
             let modes =
                 [Keys::Same].into_iter().chain((!input.keys.is_empty()).then_some(Keys::AdvanceAll)).chain(each_key);
+            let modes = modes.chain((input.keys.len() > 2).then_some(Keys::AdvanceAllButFirst));
             modes.for_each(|keys| add(Some((index, block.clone())), keys));
         }
     }
@@ -192,6 +215,24 @@ pub fn shortfall(program: &Program, trial: &Trial, at: usize, aims: &[Feature]) 
     (share > 0.0).then(|| (-4.0 * share.log10()).max(0.0) as u32)
 }
 
+/// Repetitions of these runs in which a result should overflow, the shortest first.
+pub fn overflowing(
+    lab: &Lab,
+    bases: &[Arc<Trial>],
+    aim: Feature,
+    max_records: usize,
+) -> impl Iterator<Item = Scenario> {
+    let wanted = [(aim, 0)].into_iter().collect();
+    let all = bases.iter().flat_map(|base| repetitions(&lab.domain, &base.scenario.clone().into()));
+    let plan = |repetition: Repetition| {
+        let distances = repetition.sampled(lab, &wanted, &mut 0).map(|gauge| gauge.distances[0]);
+        Some((repetition.copies_for(distances, max_records * 15 / 16)?, repetition))
+    };
+    let mut plans: Vec<_> = all.filter_map(plan).collect();
+    plans.sort_by_key(|(copies, repetition)| copies * repetition.block_size());
+    plans.into_iter().map(|(copies, repetition)| repetition.build(&lab.domain, copies + 1 + copies / 16))
+}
+
 fn keep_fastest(rises: &mut BTreeMap<usize, Rise>, at: usize, rise: Rise, max_records: usize) {
     if rises.get(&at).is_none_or(|known| known.after(max_records) < rise.after(max_records)) {
         rises.insert(at, rise);
@@ -262,13 +303,7 @@ impl Search<'_> {
                 if work > share.max(30_000) || goals.is_empty() {
                     break;
                 }
-                let [small, large] = SAMPLE_SIZES.map(|copies| {
-                    let scenario = repetition.build(&lab.domain, copies);
-                    let mut gauge = Gauge::new(&wanted, goals.len());
-                    work +=
-                        model::run(lab.program, &scenario, None, lab.step_limit(&scenario), &mut gauge).steps * 2 + 100;
-                    gauge
-                });
+                let [small, large] = repetition.sampled(lab, &wanted, &mut work);
                 for (&goal, (&first, &second)) in goals.iter().zip(small.results.iter().zip(&large.results)) {
                     if let (Feature::At(at, _), true) = (goal, first > 0.0) {
                         let [few, more] = SAMPLE_SIZES.map(|copies| (copies * repetition.block_size()) as f64);
@@ -277,25 +312,9 @@ impl Search<'_> {
                         keep_fastest(&mut rises, at, rise, max_records);
                     }
                 }
-                for (goal, (small, large)) in small
-                    .distances
-                    .into_iter()
-                    .zip(large.distances)
-                    .enumerate()
-                    .filter(|(_, (small, large))| small.is_finite() && large < small)
-                {
-                    let per_copy = (small - large) / (SAMPLE_SIZES[1] - SAMPLE_SIZES[0]) as f64;
-                    let copies = (SAMPLE_SIZES[1] as f64 + (large / per_copy).ceil()).max(1.0);
-                    if (copies + 1.0) * repetition.block_size() as f64 + base.record_count() as f64
-                        <= max_records as f64
-                    {
-                        plans.push((
-                            goal,
-                            copies as usize * repetition.block_size(),
-                            copies as usize,
-                            repetition.clone(),
-                        ));
-                    }
+                for (goal, distances) in small.distances.into_iter().zip(large.distances).enumerate() {
+                    let copies = repetition.copies_for(distances.into(), max_records);
+                    plans.extend(copies.map(|it| (goal, it * repetition.block_size(), it, repetition.clone())));
                 }
             }
             (plans, rises, work)

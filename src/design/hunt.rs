@@ -1,7 +1,7 @@
 //! Hunting mutants: finding, for each, a scenario in which its mistake reaches the outcome.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::sync::Arc;
 
 use rand::seq::SliceRandom;
@@ -11,10 +11,11 @@ use super::Random;
 use super::climb::Climb;
 use super::features::{Effect, Feature, FeatureSet, Side};
 use super::infection::Infection;
-use super::mutants::Mutant;
+use super::mutants::{Mutant, MutantKind};
 use super::pool::{Entry, Lab, Tier, Trial};
 use super::search::{Search, Shared};
 use super::steer::{Start, Steering};
+use crate::model::{Hazard, Stuck};
 use crate::program::ir::Op;
 use crate::syntax::ast::Logic;
 
@@ -27,6 +28,8 @@ const FOLLOWING: usize = 5;
 const LOOKED_AT: usize = 16;
 /// An attack with less work is over before it has tried anything.
 const LEAST_ATTACK: u64 = 12_000;
+/// Fewer mutants get no more than so many would.
+const LEAST_BESIEGED: usize = 12;
 
 impl Search<'_> {
     /// The mutants that have no killer, and may have one.
@@ -87,8 +90,9 @@ impl Search<'_> {
                 let scenarios: Vec<_> =
                     aims.into_iter().flat_map(|(event, aim)| steering.toward(event, aim, random)).collect();
                 work += steering.work;
-                for scenario in scenarios.into_iter().chain([base.scenario.clone()]) {
-                    let Some(trial) = lab.regular(scenario, &mut work) else { continue };
+                for scenario in scenarios.into_iter().map(Some).chain([None]) {
+                    let trial = scenario.map_or(Some(base.clone()), |it| lab.regular(it, &mut work).map(Arc::new));
+                    let Some(trial) = trial else { continue };
                     let dies = |index: &mut usize| {
                         lab.triggers(&trial, &mutants[*index]) && lab.kills(&trial, &mutants[*index].patch, &mut work)
                     };
@@ -113,6 +117,45 @@ impl Search<'_> {
             *budget = LEAST_ATTACK.max(*budget);
             left.checked_sub(*budget).map(|rest| left = rest).is_some() || *budget > LEAST_ATTACK
         });
+        self.attack_each(shares, mutants, killers);
+    }
+
+    /// Spends the work on the few mutants that lose a step of the logic, and are known to make a wrong value. Those are
+    /// the likeliest mistakes, and seldom harmless.
+    pub fn besiege(&mut self, mutants: &[Mutant], killers: &mut [Option<usize>], work: u64) {
+        use MutantKind::{DroppedCondition, DroppedStatement, DroppedValue, Grouping, SwappedField};
+        let mut living = self.living(mutants, killers);
+        living.retain(|index| {
+            matches!(mutants[*index].kind, DroppedCondition | DroppedStatement | DroppedValue | Grouping | SwappedField)
+                && self.infections.get(index).is_some_and(|infection| infection.spread() > 1)
+        });
+        let share = work / living.len().max(LEAST_BESIEGED) as u64;
+        let shares = living.into_iter().map(|index| (index, share)).filter(|_| share > LEAST_ATTACK).collect();
+        let first = self.pool.entries.len();
+        self.attack_each(shares, mutants, killers);
+        self.try_kept(mutants, killers, first, work / 6);
+    }
+
+    /// A mutant that lets a count pass its limit dies at the end of the table, whatever else is wrong with the run. A Java
+    /// list has no end, so the suite also gets that run with only the records that it needs. Gives those entries.
+    pub fn sharpen(&mut self, mutants: &[Mutant], killers: &[Option<usize>]) -> Vec<usize> {
+        let sites = &self.lab.sites;
+        let is_at_count = |mutant: &Mutant| matches!(mutant.triggers[..], [Feature::Check(check, Side::Equal)] if !sites.computed_by(check).is_empty());
+        let killed = (0..mutants.len()).filter_map(|index| Some((index, killers[index]?)));
+        let jobs =
+            killed.filter(|&(index, it)| is_at_count(&mutants[index]) && self.pool.entries[it].is_small(60)).collect();
+        let found = self.each(jobs, |Shared { lab, pool, .. }, (index, entry), _| {
+            let (killer, patch) = (&pool.entries[entry].trial, &mutants[index].patch);
+            lab.patched(killer, patch, &mut 0).stuck.filter(|(why, _)| *why == Stuck::Hazard(Hazard::Subscript))?;
+            let whole = lab.trial(killer.scenario.clone(), &mut 0)?;
+            Some(lab.smallest(whole, &mut 0, |trial, work| lab.kills(trial, patch, work)))
+        });
+        let mut found: Vec<_> = found.into_iter().flatten().collect();
+        found.dedup_by(|one, other| one.scenario == other.scenario);
+        found.into_iter().map(|trial| self.pool.add(trial, Tier::Regular, false)).collect()
+    }
+
+    fn attack_each(&mut self, shares: Vec<(usize, u64)>, mutants: &[Mutant], killers: &mut [Option<usize>]) {
         let job = |(index, budget)| (index, budget, self.infections.remove(&index).unwrap_or_default());
         let jobs = shares.into_iter().map(job).collect();
         let results = self.each(jobs, |shared, (index, budget, mut infection), random| {
@@ -154,31 +197,36 @@ impl Shared<'_> {
         let entries = &self.pool.entries;
         let having = mutant.triggers.iter().flat_map(|&trigger| self.pool.having(self.lab.sites.bit(trigger)));
         let rank = |index: usize| (entries[index].tier, !entries[index].is_primary, entries[index].trial.steps, index);
-        let mut triggered: Vec<_> = having.filter(|&index| index >= first_entry).map(rank).collect();
-        triggered.sort_unstable();
-        triggered.dedup();
+        let mut triggered: Vec<_> = having.filter(|&index| index >= first_entry).collect();
+        // Some mistakes show only in a long file or outside the default domain. Those get their turn whatever they cost.
+        let is_costly = |entry: &Entry| entry.is_primary && entry.records > 20 || entry.tier > Tier::Regular;
+        let mut costly: Vec<_> = triggered.extract_if(.., |&mut index| is_costly(&entries[index])).collect();
         // The quickest runs are often refused before anything shows, so those that get far take every other turn.
-        let triggered: Vec<_> = triggered.into_iter().map(|(.., index)| index).collect();
-        let mut far = triggered.clone();
-        far.sort_by_cached_key(|&index| Reverse(self.lab.reach(&entries[index].trial)));
+        let mut quick: BinaryHeap<_> = triggered.iter().map(|&index| Reverse(rank(index))).collect();
+        let mut far: BinaryHeap<_> = triggered.iter().map(|&it| (entries[it].trial.reach, Reverse(it))).collect();
         let mut seen = FxHashSet::default();
-        let mut in_turns = triggered.into_iter().zip(far).flat_map(<[_; 2]>::from).filter(|&index| seen.insert(index));
-        // Some mistakes show only in a long file, so a few of those get their turn whatever they cost.
+        while let Some((Reverse((.., one)), (_, Reverse(other)))) =
+            quick.pop().zip(far.pop()).filter(|_| *work < budget)
+        {
+            let kills = |&it: &usize| seen.insert(it) && self.lab.kills(&entries[it].trial, &mutant.patch, work);
+            if let Some(killer) = [one, other].into_iter().find(kills) {
+                return Some(killer);
+            }
+        }
+        costly.sort_unstable_by_key(|&index| rank(index));
+        costly.dedup();
         let mut long_left = 3;
-        in_turns.find(|&index| {
-            let Entry { trial, tier, is_primary, .. } = &entries[index];
-            let is_long = trial.scenario.record_count() > 20
-                && *is_primary
-                && long_left > 0
-                && (*work == 0 || trial.steps < MAX_STEPS_OF_A_TURN);
-            long_left -= i32::from(is_long);
-            (*work < budget || is_long || *tier > Tier::Regular) && self.lab.kills(trial, &mutant.patch, work)
+        costly.into_iter().find(|&index| {
+            let Entry { trial, tier, .. } = &entries[index];
+            let is_due = long_left > 0 && (*work == 0 || trial.steps < MAX_STEPS_OF_A_TURN);
+            long_left -= i32::from(is_due && *tier == Tier::Regular);
+            (*work < budget || is_due || *tier > Tier::Regular) && self.lab.kills(trial, &mutant.patch, work)
         })
     }
 
     /// Runs in which each condition of the instruction decides, one that gets far, and some that kill mutants there or
     /// just after it. `known` has the killers of each instruction.
-    fn telling_runs(&self, at: usize, known: &[Vec<usize>], random: &mut Random) -> Vec<&Trial> {
+    fn telling_runs(&self, at: usize, known: &[Vec<usize>], random: &mut Random) -> Vec<&Arc<Trial>> {
         let entries = &self.pool.entries;
         let (is_regular, steps) =
             (|&it: &usize| entries[it].tier == Tier::Regular, |&it: &usize| entries[it].trial.steps);
@@ -198,10 +246,8 @@ impl Shared<'_> {
         };
         let reached = self.lab.sites.bit(Feature::At(at, Effect::Ran));
         let latest = self.pool.having(reached).filter(is_regular).rev().take(LOOKED_AT * 2);
-        let far = latest.max_by_key(|&it| self.lab.reach(&entries[it].trial));
-        let is_useful = |it: &usize| {
-            is_regular(it) && entries[*it].trial.found.has(reached) && entries[*it].trial.scenario.record_count() < 40
-        };
+        let far = latest.max_by_key(|&it| entries[it].trial.reach);
+        let is_useful = |&it: &usize| entries[it].is_small(39) && entries[it].trial.found.has(reached);
         let mut killers: Vec<_> = known[at..].iter().take(FOLLOWING).flatten().copied().filter(is_useful).collect();
         killers.sort_unstable();
         killers.dedup();
@@ -209,7 +255,7 @@ impl Shared<'_> {
         let own = known[at].iter().copied().filter(is_useful).min_by_key(steps);
         let (mut seen, all) = (FxHashSet::default(), deciding.into_iter().filter_map(quickest).chain(own).chain(far));
         let distinct = all.chain(killers).filter(|&entry| seen.insert(entry));
-        distinct.take(AIMED_FROM).map(|entry| &*entries[entry].trial).collect()
+        distinct.take(AIMED_FROM).map(|entry| &entries[entry].trial).collect()
     }
 
     /// The events and features by which a run may come to have a trigger. A condition is decisive if the run had it the

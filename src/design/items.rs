@@ -1,7 +1,9 @@
 //! Scenarios for the required items of the program's HINA shapes, and what became of each item.
 
 use super::climb::Climb;
+use super::features::{Effect, Feature};
 use super::goals::{Goal, Status, Subject};
+use super::growth::overflowing;
 use super::pool::{Tier, Trial};
 use super::search::Search;
 use crate::hina::{Checklist, Item};
@@ -11,7 +13,9 @@ use crate::syntax::Span;
 /// The scenarios that templates start from: how many, and how large.
 const MAX_BASES: usize = 250;
 const MAX_BASE_RECORDS: usize = 12;
+const BASES_AT_ITEM: usize = 8;
 const MAX_TRIES: usize = 8;
+const MAX_LONG_TRIES: usize = 3;
 
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct RequiredItem {
@@ -44,12 +48,21 @@ impl Search<'_> {
         for (&entry, items) in chosen.iter().zip(met) {
             items.into_iter().for_each(|item| found[item].entries.push(entry));
         }
-        let mut bases: Vec<_> =
-            self.pool.entries.iter().filter(|entry| entry.trial.scenario.record_count() <= MAX_BASE_RECORDS).collect();
-        bases.sort_by_key(|entry| (!entry.is_primary, entry.tier));
-        let bases: Vec<_> = bases.into_iter().take(MAX_BASES).map(|entry| entry.trial.clone()).collect();
-        let corpus = checklist.corpus(program, bases.iter().map(|trial| &trial.scenario));
         let open: Vec<_> = (0..found.len()).filter(|&item| found[item].entries.is_empty()).collect();
+        let entries = &self.pool.entries;
+        let mut bases: Vec<_> = (0..entries.len()).filter(|&it| entries[it].records <= MAX_BASE_RECORDS).collect();
+        bases.sort_by_key(|&it| (!entries[it].is_primary, entries[it].tier));
+        bases.truncate(MAX_BASES);
+        // The first runs may all be refused before they get to an item.
+        for item in open.iter().map(|&item| &checklist.items[item]).filter(|item| item.exemption.is_none()) {
+            let there = self.pool.having(self.lab.sites.bit(Feature::At(item.at, Effect::Ran)));
+            let mut there: Vec<_> = there.filter(|&it| entries[it].is_small(MAX_BASE_RECORDS)).collect();
+            there.sort_by_key(|&it| entries[it].trial.steps);
+            let spread = there.iter().rev().step_by(there.len() / BASES_AT_ITEM + 1).filter(|it| !bases.contains(it));
+            bases.extend(spread.copied().collect::<Vec<_>>());
+        }
+        let bases: Vec<_> = bases.into_iter().map(|it| entries[it].trial.clone()).collect();
+        let corpus = checklist.corpus(program, bases.iter().map(|trial| &trial.scenario));
         let work = work / open.len().clamp(1, 4) as u64;
         let drafted = self.each(open, |shared, item, random| {
             let (mut irregular, mut in_hazard) = (None, false);
@@ -71,8 +84,19 @@ impl Search<'_> {
                 checklist.met(program, &trial.scenario).contains(&item)
             };
             let is_sought = irregular.is_none() && checklist.items[item].exemption.is_none();
-            let climbed = is_sought.then(|| {
-                Climb::new(shared, checklist.items[item].at, &[], &[], random).run(work, &mut 0, random, meets)
+            let climbed = is_sought.then(|| match &checklist.items[item].sums[..] {
+                [] => Climb::new(shared, checklist.items[item].at, &[], &[], random).run(work, &mut 0, random, meets),
+                // First a record that adds as much as can be, and then many like it.
+                sums => sums.iter().find_map(|&at| {
+                    let aims = [Feature::At(at, Effect::TooLarge)];
+                    let mut climb = Climb::new(shared, at, &aims, &[], random);
+                    let has_aim = |trial: &Trial, _: &mut u64| trial.found.has(shared.lab.sites.bit(aims[0]));
+                    climb.run(work / sums.len() as u64, &mut 0, random, has_aim).or_else(|| {
+                        let long = overflowing(shared.lab, &climb.nearest, aims[0], checklist.record_limit);
+                        long.take(MAX_LONG_TRIES)
+                            .find_map(|it| shared.lab.regular(it, &mut 0).filter(|it| meets(it, &mut 0)))
+                    })
+                }),
             });
             let climbed = climbed.flatten().map(|trial| (checklist.met(program, &trial.scenario), trial));
             (item, climbed.map(|(met, trial)| (trial, met)).or(irregular), in_hazard)

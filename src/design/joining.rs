@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::domain::{Domain, Input, KeyField};
 use super::reshape::copy_key;
-use crate::data::trim_spaces;
+use crate::data::{Field, trim_spaces};
 use crate::scenario::{Record, Scenario};
 
 /// A key of one input.
@@ -21,6 +21,51 @@ impl Domain<'_> {
         self.joined_with(first, second, 1, if self.program.sql.database.is_some() { rekey_aside } else { rekey_after })
     }
 
+    /// The first part, with the records of all in these datasets. With `in_order`, each has its own keys, and they ascend.
+    pub fn continued<'s>(
+        &self,
+        parts: impl Iterator<Item = &'s Scenario>,
+        datasets: &[usize],
+        in_order: bool,
+    ) -> Scenario {
+        let is_joined = |input: &&Input| datasets.contains(&input.index) && !input.is_single();
+        let is_free = |member @ (input, key): &Member| {
+            is_joined(input) && !is_code(member) && !input.field_at(key).is_some_and(Field::is_filler)
+        };
+        let inputs: Vec<_> = self.inputs.iter().filter(is_joined).collect();
+        let leading = inputs.iter().filter(|_| in_order).filter_map(|&input| {
+            Some((input, input.keys.iter().find(|key| self.members(key.family).iter().all(is_free))?))
+        });
+        let leading: Vec<_> = leading.collect();
+        let families: BTreeSet<_> = leading.iter().map(|(_, key)| key.family).collect();
+        let append = |mut all: Scenario, mut next: Scenario| {
+            families.iter().for_each(|&family| rekey_after(&self.members(family), &all, &mut next));
+            append(&mut all, next, inputs.iter().copied());
+            all
+        };
+        let mut all = parts.cloned().reduce(append).unwrap_or_default();
+        // A code may be the start of the key.
+        for (input, key) in leading {
+            let (records, whole) = (all.inputs.get_mut(input.channel()), input.keys[0].range.start..key.range.end);
+            let is_one_key = whole.clone().all(|offset| input.keys.iter().any(|key| key.range.contains(&offset)));
+            for records in records.into_iter().filter(|_| is_one_key && whole != key.range) {
+                records.sort_by(|one, other| one.get(whole.clone()).cmp(&other.get(whole.clone())));
+            }
+        }
+        all
+    }
+
+    /// The records of the datasets that are no streams.
+    pub fn settings<'s>(&self, scenario: &'s Scenario, streams: &[usize]) -> Vec<&'s [Record]> {
+        let others = self.inputs.iter().filter(|input| !streams.contains(&input.index));
+        others.map(|input| scenario.records(input.channel())).collect()
+    }
+
+    fn members(&self, family: usize) -> Vec<Member<'_>> {
+        let all = self.inputs.iter().flat_map(|input| input.keys.iter().map(move |key| (input, key)));
+        all.filter(|(_, key)| key.family == family).collect()
+    }
+
     /// `rekey` gets the family of each of so many keys of each input, unless it is one of codes.
     fn joined_with(
         &self,
@@ -31,22 +76,23 @@ impl Domain<'_> {
     ) -> Scenario {
         let (mut joined, mut second) = (first.clone(), second.clone());
         let families = self.inputs.iter().flat_map(|input| input.keys.iter().take(keys)).map(|key| key.family);
-        for family in families.collect::<BTreeSet<_>>() {
-            let all = self.inputs.iter().flat_map(|input| input.keys.iter().map(move |key| (input, key)));
-            let members: Vec<_> = all.filter(|(_, key)| key.family == family).collect();
-            let is_code = |(input, key): &Member| {
-                input.fields.iter().any(|field| field.overlaps(&key.range) && input.profile(field).codes.len() > 1)
-            };
+        for members in families.collect::<BTreeSet<_>>().into_iter().map(|family| self.members(family)) {
             if !members.iter().any(is_code) {
                 rekey(&members, first, &mut second);
             }
         }
-        for input in self.inputs.iter().filter(|input| !input.is_single()) {
-            if let Some(records) = second.inputs.remove(input.channel()) {
-                joined.inputs.entry(input.channel().clone()).or_default().extend(records);
-            }
-        }
+        append(&mut joined, second, self.inputs.iter().filter(|input| !input.is_single()));
         joined
+    }
+}
+
+fn is_code((input, key): &Member) -> bool {
+    input.fields.iter().any(|field| field.overlaps(&key.range) && input.profile(field).codes.len() > 1)
+}
+
+fn append<'a>(first: &mut Scenario, mut second: Scenario, inputs: impl Iterator<Item = &'a Input<'a>>) {
+    for (channel, records) in inputs.filter_map(|input| second.inputs.remove_entry(input.channel())) {
+        first.inputs.entry(channel).or_default().extend(records);
     }
 }
 

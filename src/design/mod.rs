@@ -19,11 +19,13 @@ mod items;
 mod joining;
 mod liveness;
 mod mend;
+mod mix;
 mod mutants;
 mod paths;
 mod pieces;
 mod pool;
 mod proof;
+mod recipes;
 mod rejoin;
 mod reshape;
 mod restrict;
@@ -33,6 +35,7 @@ mod samples;
 mod scatter;
 mod search;
 mod select;
+mod specimen;
 mod steer;
 mod stored;
 mod suite;
@@ -80,6 +83,9 @@ struct Budget {
     /// The unit for mutants that aiming does not kill. It stops growing, as most of those change nothing.
     hunting: u64,
     open_coverage: u64,
+    /// For each of so many turns of mixing. A small program has few rules to combine.
+    mixing: u64,
+    mixes: usize,
     /// A statement of SQL can hold the logic of many instructions.
     for_sql_mutant: u64,
     max_records: usize,
@@ -106,6 +112,8 @@ impl Budget {
             unit: by_size(70),
             hunting: by_size(0),
             open_coverage: by_size(250),
+            mixing: by_size(0) * (size / 100).clamp(3, 8),
+            mixes: (size as usize / 250).clamp(1, 3),
             for_sql_mutant: factor * 10_000,
             max_records,
             queries,
@@ -210,7 +218,7 @@ fn add_named(named: &mut Vec<(usize, String)>, chosen: &mut Vec<usize>, more: Ve
     named.extend(more);
 }
 
-/// Hunts the mutants, the cheapest way first. Gives the entries of the samples, which are made on the way.
+/// Hunts the mutants, the cheapest way first. Gives the entries that are made for the suite on the way.
 fn hunt(search: &mut Search, mutants: &[Mutant], killers: &mut [Option<usize>], budget: &Budget) -> Vec<usize> {
     // Gives whether another round is worth its work: this one killed some (in a large program, a share), or many live.
     let round = |search: &mut Search, killers: &mut [Option<usize>], share: u64| {
@@ -232,17 +240,28 @@ fn hunt(search: &mut Search, mutants: &[Mutant], killers: &mut [Option<usize>], 
     search.try_kept(mutants, killers, first, budget.hunting * 2);
     search.aim(mutants, killers, budget.hunting * 2);
     log_stage("roam", search, killers);
-    round(search, killers, 2);
-    let is_promising = round(search, killers, 3);
+    // Where runs are cheap, mixing kills more for its work than attacks do.
+    let (mixes, attacks) = if search.herd.is_some() { (budget.mixes, &[2, 2][..]) } else { (0, &[2, 3, 3, 3][..]) };
+    for _ in 0..mixes {
+        let (first, is_gaining) = (search.pool.entries.len(), search.mix(budget.mixing));
+        search.try_kept(mutants, killers, first, budget.hunting * 2);
+        search.aim(mutants, killers, budget.hunting);
+        log_stage("mix", search, killers);
+        if !is_gaining {
+            break;
+        }
+    }
+    let (certain, further) = attacks.split_at(attacks.len() / 2);
+    let is_promising = certain.iter().fold(false, |_, &share| round(search, killers, share));
     // Most places have a killer to start from by now, and the samples may spare the rest of the hunt for some mutants.
     let first = search.pool.entries.len();
     let samples = search.sample(mutants, killers, budget.hunting * 9, budget.samples);
     log_stage("samples", search, killers);
     search.try_kept(mutants, killers, first, budget.hunting * 4);
-    if is_promising && round(search, killers, 3) {
-        round(search, killers, 3);
-    }
-    samples
+    _ = is_promising && further.iter().all(|&share| round(search, killers, share));
+    search.besiege(mutants, killers, budget.hunting * 3);
+    log_stage("siege", search, killers);
+    [samples, search.sharpen(mutants, killers), search.mixes(budget.max_records * 2)].concat()
 }
 
 /// Searches for the goals.

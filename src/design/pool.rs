@@ -30,6 +30,8 @@ pub struct Trial {
     pub scenario: Scenario,
     pub found: Found,
     pub steps: u64,
+    /// How much of the program it comes to, for its size.
+    pub reach: usize,
     /// Of the outcome, to tell whether a mutant gives another.
     digest: u64,
     pub fails: bool,
@@ -38,11 +40,19 @@ pub struct Trial {
 pub struct Entry {
     pub trial: Arc<Trial>,
     pub tier: Tier,
+    pub records: usize,
     /// Whether it was the first to show a feature, and not just a new pair of things.
     pub is_primary: bool,
     pub took_new_way: bool,
     pub new_pairs: u32,
     pub times_expanded: u32,
+}
+
+impl Entry {
+    /// Whether it lies in the default domain, and has at most so many records.
+    pub fn is_small(&self, most: usize) -> bool {
+        self.tier == Tier::Regular && self.records <= most
+    }
 }
 
 /// What all workers share and none changes.
@@ -114,7 +124,7 @@ impl<'p> Lab<'p> {
     }
 
     /// What a run costs beside its instructions.
-    fn overhead(&self, scenario: &Scenario) -> u64 {
+    pub fn overhead(&self, scenario: &Scenario) -> u64 {
         40 + self.program.image.len() as u64 / 256
             + self.program.code.len().min(1000) as u64 / 16
             + scenario.record_count() as u64 * 6
@@ -124,16 +134,9 @@ impl<'p> Lab<'p> {
         let mut recorder = Recorder::new(&self.sites);
         let run = model::run(self.program, &scenario, None, self.step_limit(&scenario), &mut recorder);
         *work += run.steps * 3 / 2 + self.overhead(&scenario);
-        (
-            Trial {
-                digest: digest(&run),
-                fails: run.outcome.fails(),
-                scenario,
-                found: recorder.finish(),
-                steps: run.steps,
-            },
-            run,
-        )
+        let found = recorder.finish();
+        let reach = self.sites.instructions(&found).len() * 1000 / (scenario.record_count() + 8);
+        (Trial { digest: digest(&run), fails: run.outcome.fails(), scenario, found, steps: run.steps, reach }, run)
     }
 
     /// Runs a scenario whose result COBOL defines; any other gives nothing.
@@ -166,7 +169,7 @@ impl<'p> Lab<'p> {
         run.stuck.is_none() && run.doubtful.is_none_or(|at| self.always_doubtful.contains(&at))
     }
 
-    fn patched(&self, trial: &Trial, patch: &Patch, work: &mut u64) -> Run {
+    pub fn patched(&self, trial: &Trial, patch: &Patch, work: &mut u64) -> Run {
         let run = model::run(self.program, &trial.scenario, Some(patch), trial.steps * 4 + 2000, &mut ());
         *work += run.steps + self.overhead(&trial.scenario) / 2;
         run
@@ -265,11 +268,6 @@ impl<'p> Lab<'p> {
         best
     }
 
-    /// How much of the program a run comes to, for its size.
-    pub fn reach(&self, trial: &Trial) -> usize {
-        self.sites.instructions(&trial.found).len() * 1000 / (trial.scenario.record_count() + 8)
-    }
-
     pub fn tier(&self, scenario: &Scenario) -> Tier {
         match scenario.fault {
             Some(_) => Tier::Faulted,
@@ -302,6 +300,10 @@ impl Pool {
     /// The indexes of the entries that have the feature, in order.
     pub fn having(&self, bit: Bit) -> impl DoubleEndedIterator<Item = usize> + '_ {
         self.by_site[bit.site as usize].iter().filter(move |(_, mask)| mask & bit.mask != 0).map(|&(entry, _)| entry)
+    }
+
+    pub fn small(&self, most: usize) -> impl Iterator<Item = &Arc<Trial>> {
+        self.entries.iter().filter(move |entry| entry.is_small(most)).map(|entry| &entry.trial)
     }
 
     /// Drops the entries from this index on. What they showed stays seen.
@@ -363,6 +365,13 @@ impl Pool {
         self.add(trial, tier, !new.is_empty());
     }
 
+    /// Adds a run of the default domain, whether or not it shows anything new.
+    pub fn keep(&mut self, trial: impl Into<Arc<Trial>>) -> usize {
+        let trial = trial.into();
+        let is_new = self.seen.missing(&trial.found).next().is_some();
+        self.add(trial, Tier::Regular, is_new)
+    }
+
     pub fn add(&mut self, trial: impl Into<Arc<Trial>>, tier: Tier, is_primary: bool) -> usize {
         let trial = trial.into();
         let took_new_way = self.seen.missing(&trial.found).any(|bit| self.first_outcome <= bit.site && bit.mask == 1);
@@ -373,7 +382,15 @@ impl Pool {
             .iter()
             .for_each(|bits| self.by_site[bits.site as usize].push((self.entries.len(), bits.mask)));
         let new_pairs = if tier == Tier::Regular { self.pairs.add(&trial.found.windows) } else { 0 };
-        self.entries.push(Entry { trial, tier, is_primary, took_new_way, new_pairs, times_expanded: 0 });
+        self.entries.push(Entry {
+            records: trial.scenario.record_count(),
+            trial,
+            tier,
+            is_primary,
+            took_new_way,
+            new_pairs,
+            times_expanded: 0,
+        });
         self.entries.len() - 1
     }
 }

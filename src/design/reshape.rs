@@ -245,14 +245,11 @@ impl Domain<'_> {
         let files: Vec<_> =
             self.inputs.iter().filter(|it| !it.is_single() && !donor.records(it.channel()).is_empty()).collect();
         let input = files.choose(random).filter(|_| host.record_count() < MAX_RANDOM_RECORDS)?;
-        let (mut grafted, mut record) = (host.clone(), donor.records(input.channel()).choose(random)?.clone());
+        let (mut grafted, record) = (host.clone(), donor.records(input.channel()).choose(random)?.clone());
         let records = grafted.inputs.entry(input.channel().clone()).or_default();
         let at = random.random_range(records.len().min(1)..=records.len());
-        if let Some(before) = records[..at].last() {
-            let kept = input.keys.iter().enumerate().filter(|&(index, _)| index == 0 || random.random());
-            kept.for_each(|(_, key)| copy_key((input, key, before), input, key, &mut record));
-        }
-        records.splice(at..at, vec![record; [1, 1, 2, 4][random.random_range(0..4)]]);
+        input.graft(records, at, record, random);
+        records.splice(at..at, vec![records[at].clone(); [0, 0, 1, 3][random.random_range(0..4)]]);
         Some(grafted)
     }
 
@@ -292,6 +289,15 @@ impl Domain<'_> {
 }
 
 impl Input<'_> {
+    /// Inserts a record, with the first key of the one before it and some of its other keys.
+    pub fn graft(&self, records: &mut Vec<Record>, at: usize, mut record: Record, random: &mut Random) {
+        if let Some(before) = records[..at].last() {
+            let kept = self.keys.iter().enumerate().filter(|&(index, _)| index == 0 || random.random());
+            kept.for_each(|(_, key)| copy_key((self, key, before), self, key, &mut record));
+        }
+        records.insert(at, record);
+    }
+
     /// Moves on each key that does not lie within another.
     pub fn advance_keys(&self, record: &mut [u8], steps: i64) {
         let mut ends: Vec<usize> = Vec::new();

@@ -120,18 +120,14 @@ impl Contest<'_> {
     }
 }
 
-fn is_small(trial: &Trial) -> bool {
-    trial.scenario.record_count() <= MAX_BASE_RECORDS
-}
-
 impl<'p> Search<'p> {
     fn contests(&self, mutants: &[Mutant], killers: &[Option<usize>]) -> Vec<Contest<'p>> {
         let contest = |(at, instruction): (usize, &'p Instruction)| {
             let Op::Sql(op) = &instruction.op else { return None };
             let own = || (0..mutants.len()).filter(|&index| mutants[index].patch.at == at);
             let trials = |entries: &mut dyn Iterator<Item = usize>| {
-                let regular = entries.map(|index| &self.pool.entries[index]).filter(|it| it.tier == Tier::Regular);
-                regular.map(|entry| entry.trial.clone()).filter(|trial| is_small(trial)).collect()
+                let small = entries.map(|index| &self.pool.entries[index]).filter(|it| it.is_small(MAX_BASE_RECORDS));
+                small.map(|entry| entry.trial.clone()).collect()
             };
             let mut reaching = self.pool.having(self.lab.sites.bit(Feature::At(at, Effect::Ran)));
             let bases = [trials(&mut own().filter_map(|index| killers[index])), trials(&mut reaching)];
@@ -183,7 +179,7 @@ impl<'p> Search<'p> {
                     steered.extend(more);
                 }
                 seen.add_all(&trial.found);
-                if is_small(&trial) && (is_new || !killed.is_empty()) {
+                if trial.scenario.record_count() <= MAX_BASE_RECORDS && (is_new || !killed.is_empty()) {
                     contest.bases[0].push(trial.clone());
                 }
                 caught.extend((!killed.is_empty()).then_some((trial, killed)));
@@ -207,7 +203,7 @@ impl<'p> Search<'p> {
         let best = self.each(queries.take(count).collect(), |shared, contest, random| {
             let tries =
                 (0..TRIES).filter_map(|_| shared.lab.regular(contest.crowded(shared.lab, RIVALS, random)?, &mut 0));
-            tries.max_by_key(|trial| Pairs::default().add(&trial.found.windows))
+            tries.max_by_key(|trial| <Pairs>::default().add(&trial.found.windows))
         });
         best.into_iter().flatten().map(|trial| self.pool.add(trial, Tier::Regular, false)).collect()
     }

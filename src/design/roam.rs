@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::Random;
 use super::features::{Feature, FeatureSet};
-use super::pool::{Tier, Trial};
+use super::pool::Trial;
 use super::search::{Search, Shared};
 use super::steer::Steering;
 
@@ -30,18 +30,14 @@ impl Search<'_> {
         });
         for (trials, spent) in walks {
             self.pool.work += spent;
-            for trial in trials {
-                let is_new = self.pool.seen.missing(&trial.found).next().is_some();
-                self.pool.add(trial, Tier::Regular, is_new);
-            }
+            trials.into_iter().for_each(|trial| _ = self.pool.keep(trial));
         }
     }
 
     /// Short runs that have many of the instructions which few runs come to.
     fn roots(&self) -> Vec<Arc<Trial>> {
         let (sites, mut weights) = (&self.lab.sites, FxHashMap::default());
-        let regular = self.pool.entries.iter().filter(|entry| entry.tier == Tier::Regular).map(|entry| &entry.trial);
-        let short: Vec<_> = regular.filter(|trial| trial.scenario.record_count() <= MAX_ROOT_RECORDS).collect();
+        let short: Vec<_> = self.pool.small(MAX_ROOT_RECORDS).collect();
         for bit in short.iter().flat_map(|trial| sites.instructions(&trial.found)) {
             *weights.entry(bit.site).or_insert(0.0) += 1.0;
         }

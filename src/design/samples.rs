@@ -12,7 +12,7 @@ use rand::seq::IndexedRandom;
 use rustc_hash::FxHashSet;
 
 use super::Random;
-use super::features::{Bit, Effect, Feature, Side};
+use super::features::{Bit, Effect, Feature, Side, beyond};
 use super::mutants::{Mutant, MutantKind};
 use super::pool::{Lab, Tier, Trial};
 use super::search::{Search, Shared};
@@ -20,7 +20,6 @@ use super::steer::{Start, Steering};
 use crate::model::{self, Number, Observer};
 use crate::program::ir::{Check, Op, Test};
 use crate::scenario::Scenario;
-use crate::syntax::ast::Relation;
 
 const MAX_LIMITS: usize = 24;
 const MAX_STATEMENTS: usize = 12;
@@ -60,8 +59,8 @@ impl Search<'_> {
         let (program, mut blocks) = (self.lab.program, FxHashSet::default());
         let (mut limits, mut statements) = (Vec::new(), Vec::new());
         for (mutant, killer) in mutants.iter().zip(killers) {
-            let killer = killer.map(|entry| &self.pool.entries[entry]).filter(|entry| entry.tier == Tier::Regular);
-            let Some(killer) = killer.filter(|it| it.trial.scenario.record_count() <= MAX_RECORDS) else { continue };
+            let killer = killer.map(|entry| &self.pool.entries[entry]);
+            let Some(killer) = killer.filter(|entry| entry.is_small(MAX_RECORDS)) else { continue };
             let focus = Focus { mutant, killer: killer.trial.clone(), limit: self.limit(mutant) };
             let statement = program.statement_at(mutant.patch.at);
             let has_work = match &program.code[mutant.patch.at].op {
@@ -97,8 +96,7 @@ impl Search<'_> {
         let is_plain = matches!(&origins[..], [only] if program.sql.table(only.dataset).is_none())
             && right.constant().is_some()
             && self.lab.sites.computed_by(id).is_empty();
-        let is_below = matches!(relation, Relation::Less | Relation::GreaterOrEqual);
-        (!is_plain).then_some((id, if is_below { Side::JustBelow } else { Side::JustAbove }))
+        (!is_plain).then_some((id, beyond(*relation)?))
     }
 }
 
@@ -116,8 +114,7 @@ impl Shared<'_> {
         let reached = focus.reached(self.lab);
         // What kills a mutant is rich at that mutant's place.
         let killers = self.pool.having(reached).filter(|&entry| is_killer[entry]).map(|it| &self.pool.entries[it]);
-        let killers = killers.filter(|entry| entry.tier == Tier::Regular).map(|entry| &entry.trial);
-        let small = killers.filter(|trial| trial.scenario.record_count() < MAX_RECORDS).take(MAX_STARTS);
+        let small = killers.filter(|entry| entry.is_small(MAX_RECORDS - 1)).map(|entry| &entry.trial).take(MAX_STARTS);
         let starts: Vec<_> = [&focus.killer].into_iter().chain(small).map(|trial| &trial.scenario).collect();
         let (lab, mut packs, mut kept, mut work) = (self.lab, Vec::<Pack>::new(), 0, 0);
         while work < budget && kept < most_samples {

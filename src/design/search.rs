@@ -18,6 +18,7 @@ use super::features::{Bit, Effect, Feature, FeatureSet, Side};
 use super::goals::Goal;
 use super::growth::Rise;
 use super::infection::Infection;
+use super::mix::Herd;
 use super::pool::{Entry, Harvest, Lab, Pool, Tier, Trial};
 use super::steer::{Steering, Z3};
 use crate::model::Stuck;
@@ -46,6 +47,7 @@ pub struct Search<'p> {
     /// How far the wrong value of each living mutant has got.
     pub infections: FxHashMap<usize, Infection>,
     pub z3: Z3,
+    pub herd: Option<Herd>,
 }
 
 impl<'p> Search<'p> {
@@ -53,6 +55,7 @@ impl<'p> Search<'p> {
         let (attempts, extremes, rises, infections, z3) = Default::default();
         Self {
             pool: Pool::new(&lab),
+            herd: Herd::new(&lab),
             lab,
             random: Random::seed_from_u64(seed),
             possible,
@@ -71,9 +74,7 @@ impl<'p> Search<'p> {
 
     /// A short run that gets far.
     pub fn typical(&self) -> Option<Arc<Trial>> {
-        let regular = self.pool.entries.iter().filter(|entry| entry.tier == Tier::Regular).map(|entry| &entry.trial);
-        let short = regular.filter(|trial| trial.scenario.record_count() <= self.lab.domain.inputs.len() + 1);
-        short.max_by_key(|trial| trial.found.sites.len()).cloned()
+        self.pool.small(self.lab.domain.inputs.len() + 1).max_by_key(|trial| trial.found.sites.len()).cloned()
     }
 
     /// Runs jobs in parallel, each with its own seed.
@@ -172,7 +173,9 @@ impl<'p> Search<'p> {
                 break;
             }
             self.attempts.clear();
-            self.pursue(&before, work * 8);
+            self.mix(work * 3);
+            let open = left(self);
+            self.pursue(&open, work * if self.herd.is_some() { 4 } else { 8 });
             if self.pool.entries.len() > first || round == 0 {
                 self.explore(work);
                 self.grow(first, max_records, work);
@@ -419,16 +422,14 @@ impl Shared<'_> {
     /// A kept scenario. Quick ones, and those that showed a feature, are taken more often.
     pub fn pick(&self, random: &mut Random) -> Option<&Entry> {
         let some = (0..3).filter_map(|_| self.pool.entries.choose(random));
-        some.min_by_key(|entry| {
-            (entry.tier != self.pool.tier, entry.trial.scenario.record_count() > 64, !entry.is_primary)
-        })
+        some.min_by_key(|entry| (entry.tier != self.pool.tier, entry.records > 64, !entry.is_primary))
     }
 
     /// Steers one scenario to the features that are missing, and to the other side of each of its checks.
     fn expand(&self, index: usize, only_new_ways: bool, harvest: &mut Harvest, random: &mut Random) {
         let entry = &self.pool.entries[index];
         let mut steering = Steering::new(&self.lab.domain, &entry.trial.scenario, entry.trial.steps + 1);
-        let is_long = entry.trial.scenario.record_count() > 64;
+        let is_long = entry.records > 64;
         let budget = 40_000 + entry.trial.steps * if is_long { 16 } else { 120 };
         let is_missing = |feature: Feature| {
             let bit = self.lab.sites.bit(feature);

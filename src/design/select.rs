@@ -13,6 +13,8 @@ use super::search::{Search, Shared};
 
 /// Packed scenarios stay short enough to read, and to shrink quickly.
 const MAX_PACKED_RECORDS: usize = 30;
+/// If so many of a part's mutants die in a pack, the others mostly do. All are tried once the pack is whole.
+const KILLS_TRIED: usize = 2;
 const PACKED_IN_ONE_JOB: usize = 120;
 
 /// Chosen entries that run as one.
@@ -99,11 +101,19 @@ impl Search<'_> {
             covered.add_all(found);
             Pack { first: entry, joined: None, needed, kills: killed_by.remove(&entry).unwrap_or_default() }
         };
-        let mut singles = chosen.iter().map(single).peekable();
+        let mut singles: Vec<_> = chosen.iter().map(single).collect();
+        let streams = self.typical().and_then(|trial| self.lab.streams(&trial.scenario));
+        let settings = |pack: &Pack| {
+            streams
+                .as_ref()
+                .map(|streams| self.lab.domain.settings(&self.pool.entries[pack.first].trial.scenario, streams))
+        };
+        singles.sort_by_cached_key(settings);
+        let mut singles = singles.into_iter().peekable();
         let jobs =
             std::iter::from_fn(|| singles.peek().is_some().then(|| singles.by_ref().take(PACKED_IN_ONE_JOB).collect()));
         let jobs = jobs.collect();
-        let packs = self.each(jobs, |shared, singles, _| shared.packed(singles, mutants));
+        let packs = self.each(jobs, |shared, singles, _| shared.packed(singles, streams.as_deref(), mutants));
         let (mut packed, mut kept) = (Vec::new(), Vec::new());
         for (Pack { first, joined, kills, .. }, hidden) in packs.into_iter().flatten() {
             let entry = joined.map_or(first, |joined| self.pool.add(joined, Tier::Regular, false));
@@ -119,9 +129,7 @@ impl Search<'_> {
     /// Adds so many scenarios with long groups: of many tries, those in which most different things happen.
     pub fn add_long_groups(&mut self, chosen: &mut Vec<usize>, count: usize) {
         const TRIES: usize = 12;
-        let is_small = |entry: &&Entry| {
-            entry.is_primary && entry.tier == Tier::Regular && (1..12).contains(&entry.trial.scenario.record_count())
-        };
+        let is_small = |entry: &&Entry| entry.is_primary && entry.is_small(11) && entry.records > 0;
         let small: Vec<_> = self.pool.entries.iter().filter(is_small).map(|entry| entry.trial.clone()).collect();
         let others: Vec<_> = small.iter().map(|trial| &trial.scenario).collect();
         let best = self.each(vec![(); count], |shared, (), random| {
@@ -129,7 +137,7 @@ impl Search<'_> {
             let tries = (0..TRIES).filter_map(|_| {
                 lab.regular(lab.domain.with_long_groups(others.choose(random)?, &others, random)?, &mut 0)
             });
-            tries.max_by_key(|trial| Pairs::default().add(&trial.found.windows))
+            tries.max_by_key(|trial| <Pairs>::default().add(&trial.found.windows))
         });
         chosen.extend(best.into_iter().flatten().map(|trial| self.pool.add(trial, Tier::Regular, false)));
     }
@@ -148,7 +156,7 @@ impl Search<'_> {
 
 impl Shared<'_> {
     /// Each pack comes with the mutants whose mistake a later record hid again. Their first killers stay.
-    fn packed(&self, singles: Vec<Pack>, mutants: &[Mutant]) -> Vec<(Pack, Vec<usize>)> {
+    fn packed(&self, singles: Vec<Pack>, streams: Option<&[usize]>, mutants: &[Mutant]) -> Vec<(Pack, Vec<usize>)> {
         let (lab, entries) = (self.lab, &self.pool.entries);
         let kills = |trial: &Trial, mutant: usize| lab.kills(trial, &mutants[mutant].patch, &mut 0);
         let mut packs: Vec<Pack> = Vec::new();
@@ -161,15 +169,15 @@ impl Shared<'_> {
             });
             let mut tries = open.take(4).flat_map(|pack| [(pack, false), (pack, true)]);
             let merged = tries.find_map(|((position, own), in_order)| {
-                let joined = lab.regular(
-                    match lab.program.sql.database {
-                        Some(_) if !in_order => lab.domain.joined_apart(own, &next.trial.scenario),
-                        _ => lab.domain.joined(own, &next.trial.scenario, in_order),
-                    },
-                    &mut 0,
-                )?;
+                let (domain, parts) = (&lab.domain, [own, &next.trial.scenario]);
+                let joined = match streams.filter(|it| domain.settings(parts[0], it) == domain.settings(parts[1], it)) {
+                    Some(streams) => domain.continued(parts.into_iter(), streams, !in_order),
+                    None if lab.program.sql.database.is_some() && !in_order => domain.joined_apart(parts[0], parts[1]),
+                    None => domain.joined(parts[0], parts[1], in_order),
+                };
+                let joined = lab.regular(joined, &mut 0)?;
                 let keeps = packs[position].needed.iter().chain(&single.needed).all(|&bit| joined.found.has(bit))
-                    && single.kills.iter().all(|&mutant| kills(&joined, mutant));
+                    && single.kills.iter().take(KILLS_TRIED).all(|&mutant| kills(&joined, mutant));
                 keeps.then_some((position, joined))
             });
             drop(tries);

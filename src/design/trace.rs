@@ -3,8 +3,13 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+
 use crate::data::{Format, NumberFormat, trim_spaces};
-use crate::model::{self, ByteSource, Number, Observer, Patch, Shadow, Symbolic, Term, TermId, Terms, iso_day_number};
+use crate::model::{
+    self, ByteSource, Number, Observer, Patch, Position, Shadow, Symbolic, Term, TermId, Terms, Variable,
+    iso_day_number,
+};
 use crate::program::Program;
 use crate::program::ir::{Check, Class, FileOp, Test};
 use crate::scenario::Scenario;
@@ -108,6 +113,44 @@ impl Trace {
             misread: tracer.misread,
             steps: run.steps,
         }
+    }
+
+    /// The numbers of the input that the terms depend on.
+    pub fn variables(&self, mut pending: Vec<TermId>) -> Vec<Variable> {
+        let (mut seen, mut found) = (FxHashSet::default(), Vec::new());
+        while let Some(id) = pending.pop() {
+            match self.terms.nodes[id as usize] {
+                _ if !seen.insert(id) => {}
+                Term::Input(variable) => found.push(variable),
+                term => pending.extend(term.operands()),
+            }
+        }
+        found
+    }
+
+    /// The bytes of the input that the events compare or select by. A number is there with its first.
+    pub fn inputs_of(&self, events: impl Iterator<Item = usize>) -> Vec<Position> {
+        let (mut terms, mut positions) = (Vec::new(), Vec::new());
+        for event in events {
+            let texts = match &self.events[event] {
+                Event::Texts { left, right, .. } => vec![left, right],
+                Event::Class { text, .. } => vec![text],
+                &(Event::Numbers { gap: term, .. } | Event::Selector { value: Symbolic { term, .. }, .. }) => {
+                    terms.push(term);
+                    continue;
+                }
+                _ => continue,
+            };
+            for (_, source) in texts.into_iter().flatten() {
+                match *source {
+                    ByteSource::Input(position) => positions.push(position),
+                    ByteSource::Stored { term, .. } => terms.push(term),
+                    _ => {}
+                }
+            }
+        }
+        positions.extend(self.variables(terms).into_iter().map(|variable| variable.position));
+        positions
     }
 }
 

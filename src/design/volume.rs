@@ -37,30 +37,41 @@ impl Search<'_> {
             }
         }
         plans.sort_by_key(|&(records, at, ..)| (records, at));
-        let mut entries = Vec::new();
-        let (mut room, mut reached) = (2 * max_records, vec![0.0; self.lab.program.code.len()]);
-        let mut add = |search: &mut Self, repetition: &Repetition, records: usize, reached: &mut Vec<f64>| {
-            let copies = records.div_ceil(repetition.block_size());
-            let is_affordable = records <= room && repetition.steps(&search.lab, copies) <= work;
-            let built = is_affordable.then(|| repetition.build(&search.lab.domain, copies));
-            let trial = search.lab.regular(built?, &mut 0).filter(|it| it.scenario.record_count() <= max_records)?;
-            room = room.saturating_sub(trial.scenario.record_count());
-            highest(search.lab.program, &trial, reached);
-            entries.push((search.pool.add(trial, Tier::Regular, false), "many records, and large totals".into()));
-            Some(records)
-        };
-        let mut longest = None;
+        let reached = vec![0.0; self.lab.program.code.len()];
+        let mut volume = Volume { entries: Vec::new(), room: 2 * max_records, max_records, work, reached, longest: 0 };
         for (records, at, value, repetition) in plans {
-            if reached[at] < value {
-                longest = longest.max(add(self, &repetition, records, &mut reached));
+            if volume.reached[at] < value {
+                volume.add(self, &repetition, records);
             }
         }
-        if longest < Some(long(max_records))
-            && let Some(typical) = self.typical()
-        {
+        if let Some(typical) = self.typical().filter(|_| volume.longest < long(max_records)) {
             let all = repetitions(&self.lab.domain, &typical.scenario.clone().into());
-            _ = all.iter().rev().find_map(|repetition| add(self, repetition, long(max_records), &mut reached));
+            _ = all.iter().rev().find_map(|repetition| volume.add(self, repetition, long(max_records)));
         }
-        entries
+        volume.entries
+    }
+}
+
+/// The long entries so far.
+struct Volume {
+    entries: Vec<(usize, String)>,
+    room: usize,
+    max_records: usize,
+    work: u64,
+    /// The greatest result of each instruction.
+    reached: Vec<f64>,
+    longest: usize,
+}
+
+impl Volume {
+    fn add(&mut self, search: &mut Search, repetition: &Repetition, records: usize) -> Option<()> {
+        let (lab, copies) = (&search.lab, records.div_ceil(repetition.block_size()));
+        (records <= self.room && repetition.steps(lab, copies) <= self.work).then_some(())?;
+        let trial = lab.regular(repetition.build(&lab.domain, copies), &mut 0)?;
+        let count = Some(trial.scenario.record_count()).filter(|&count| count <= self.max_records)?;
+        (self.room, self.longest) = (self.room.saturating_sub(count), self.longest.max(records));
+        highest(lab.program, &trial, &mut self.reached);
+        self.entries.push((search.pool.add(trial, Tier::Regular, false), "many records, and large totals".into()));
+        Some(())
     }
 }

@@ -33,6 +33,8 @@ pub struct Item {
     pub(super) counts_faults: bool,
     /// The instruction that it is about.
     pub at: usize,
+    /// Instructions of which any one meets it by overflowing.
+    pub sums: Vec<usize>,
     predicate: Predicate,
     template: Template,
 }
@@ -58,7 +60,7 @@ pub struct Checklist {
     pub items: Vec<Item>,
     /// For each instruction, whether an item looks at it.
     watched: Vec<bool>,
-    pub(super) record_limit: usize,
+    pub record_limit: usize,
 }
 
 impl Checklist {
@@ -82,6 +84,7 @@ impl Checklist {
             needs: None,
             counts_faults: false,
             at,
+            sums: Vec::new(),
             predicate: Box::new(|_| false),
             template: Box::new(|_| Vec::new()),
         })

@@ -265,3 +265,37 @@ fn errors_that_one_paragraph_finds_in_several_fields_are_all_mended() {
     );
     assert!(matches!(status(&suite, "`IF ERRORS = 0` is true"), Status::Met(_)));
 }
+
+#[test]
+fn every_two_rules_apply_together_to_a_record_that_is_not_refused() {
+    const RULES: usize = 12;
+    let rule = |n| format!("IF A({n}) = {} AND B({n}) = {} ADD {n} TO T END-IF\n", 100 + n, 200 + n);
+    let rules: String = (1..=RULES).map(rule).collect();
+    let suite = suite(
+        &format!(". 05 KIND PIC X. 05 OCCURS {RULES}. 10 A PIC 999. 10 B PIC 999."),
+        "01 T PIC 999.",
+        &format!("IF KIND = 'K'\nMOVE 0 TO T\n{rules}DISPLAY T END-IF"),
+    );
+    let records = || suite.cases.iter().flat_map(|case| case.scenario.inputs.values().flatten());
+    let applies = |record: &[u8], n: usize| record[6 * n - 5..][..6] == *format!("{}{}", 100 + n, 200 + n).as_bytes();
+    let pairs = (1..=RULES).flat_map(|one| (1..one).map(move |other| [other, one]));
+    let is_met = |pair: &[usize; 2]| records().any(|it| it[0] == b'K' && pair.iter().all(|&n| applies(it, n)));
+    assert_eq!(pairs.filter(|pair| !is_met(pair)).collect::<Vec<_>>(), [[0; 2]; 0]);
+}
+
+#[test]
+fn a_search_with_go_to_and_a_table_that_fills_itself_meet_their_items() {
+    let suite = suite(
+        ". 05 N PIC 99. 05 C PIC XXX.",
+        "01 MESSAGE-TEXT PIC X(9).\n01 I PIC 99.\n01 USED PIC 99 VALUE 0.\n01 T. 05 E PIC XXX OCCURS 4.",
+        "MOVE SPACES TO MESSAGE-TEXT\nPERFORM VET THRU DONE\nIF MESSAGE-TEXT NOT = SPACES DISPLAY MESSAGE-TEXT END-IF.\n\
+         VET.\nIF N NOT NUMERIC MOVE 'NO NUMBER' TO MESSAGE-TEXT GO TO DONE.\nMOVE 0 TO I.\n\
+         LOOK.\nADD 1 TO I\nIF I > 4 MOVE 'FULL' TO MESSAGE-TEXT GO TO DONE.\n\
+         IF I > USED ADD 1 TO USED MOVE C TO E(I) GO TO DONE.\nIF E(I) NOT = C GO TO LOOK.\nDISPLAY I.\nDONE.\nEXIT",
+    );
+    let ids = |is_wanted: fn(&Status) -> bool| {
+        Vec::from_iter(suite.items.iter().filter(|item| is_wanted(&item.status)).map(|item| item.id.as_str()))
+    };
+    assert_eq!(ids(|status| matches!(status, Status::Open(_))), [""; 0]);
+    assert!(ids(|status| matches!(status, Status::Met(_))).contains(&"IN-T002"));
+}

@@ -1,14 +1,20 @@
 //! Features: the small facts about a run that the search collects. Goals and mutants are stated in them.
 
+mod facts;
+mod pairs;
 mod recorder;
 
 use strum::VariantArray;
 
+use self::facts::FactNumbers;
+pub use self::facts::{FACT_WORDS, FACTS, FactSet, Facts};
+pub use self::pairs::{Pairs, members};
 pub use self::recorder::{Executions, Recorder};
 use crate::data::Format;
 use crate::encoding::{CP037, CodePage, invert};
-use crate::program::ir::{Check, FileAction, FileOp, Op, Place, Value};
+use crate::program::ir::{Check, FileAction, FileOp, Op, Place, Test, Value};
 use crate::program::{ConditionId, File, OutcomeId, Program};
+use crate::syntax::ast::Relation;
 
 /// What an instruction did.
 #[derive(
@@ -142,6 +148,7 @@ pub struct Sites {
     /// For each item, the instructions that store into just that.
     writers: Vec<Vec<usize>>,
     starts_window: Vec<bool>,
+    pub facts: FactNumbers,
     pub has_control_totals: bool,
     /// For each instruction, whether it is a RETURN from a sort, or reads what an earlier step wrote.
     /// That starts a window, as reading an input does.
@@ -221,6 +228,7 @@ impl Sites {
             resets,
             writers: all_writers,
             starts_window,
+            facts: FactNumbers::new(program),
             has_control_totals,
             returns,
             ebcdic: invert(CP037),
@@ -237,6 +245,12 @@ impl Sites {
             Feature::Decisive(condition, value) => (self.first_condition + condition, u32::from(value)),
         };
         Bit { site: site as u32, mask: 1 << bit }
+    }
+
+    /// Whether the bit is a way, an entry of a table, or how a comparison stood to its limit.
+    pub fn is_mixed(&self, bit: Bit) -> bool {
+        let last = if bit.site as usize >= self.first_outcome { 1 } else { Side::Greater as u32 };
+        bit.site as usize >= self.first_entry && ((bit.site as usize) < self.first_check || bit.mask <= 1 << last)
     }
 
     pub fn compares_input(&self, check: usize) -> bool {
@@ -378,64 +392,6 @@ impl Found {
     }
 }
 
-/// Which things have been seen together for one record, and for two in a row. This finds state that records carry over.
-#[derive(Clone)]
-pub struct Pairs(Vec<[Window; 2]>);
-
-impl Default for Pairs {
-    fn default() -> Self {
-        Self(vec![Default::default(); WINDOW_BITS])
-    }
-}
-
-impl Pairs {
-    /// Each row of the table, its half, and the window that goes into it.
-    fn rows(windows: &[Window]) -> impl Iterator<Item = (usize, usize, &Window)> {
-        let members = |window: &Window| {
-            let window = *window;
-            (0..WINDOW_WORDS).flat_map(move |word| {
-                let rest = std::iter::successors(Some(window[word]), |bits| Some(bits & bits.wrapping_sub(1)));
-                rest.take_while(|&bits| bits != 0).map(move |bits| word * 64 + bits.trailing_zeros() as usize)
-            })
-        };
-        let same = windows.iter().flat_map(move |window| members(window).map(move |row| (row, 0, window)));
-        same.chain(windows.windows(2).flat_map(move |pair| members(&pair[0]).map(|row| (row, 1, &pair[1]))))
-    }
-
-    pub fn has_all(&self, windows: &[Window]) -> bool {
-        Self::rows(windows).all(|(row, half, window)| {
-            self.0[row][half].iter().zip(window).fold(0, |new, (seen, bits)| new | bits & !seen) == 0
-        })
-    }
-
-    /// How many of the pairs are new.
-    pub fn count_new(&self, windows: &[Window]) -> usize {
-        let mut distinct: Vec<_> = Self::rows(windows)
-            .filter(|&(row, half, window)| self.0[row][half].iter().zip(window).any(|(seen, bits)| bits & !seen != 0))
-            .collect();
-        distinct.sort_unstable_by_key(|&(row, half, _)| (row, half));
-        let new_in = |rows: &[(usize, usize, &Window)]| -> u32 {
-            let seen = &self.0[rows[0].0][rows[0].1];
-            (0..WINDOW_WORDS)
-                .map(|word| (rows.iter().fold(0, |all, row| all | row.2[word]) & !seen[word]).count_ones())
-                .sum()
-        };
-        distinct.chunk_by(|left, right| (left.0, left.1) == (right.0, right.1)).map(new_in).sum::<u32>() as usize
-    }
-
-    /// Adds the pairs, and counts those that are new.
-    pub fn add(&mut self, windows: &[Window]) -> u32 {
-        let mut new = 0;
-        for (row, half, window) in Self::rows(windows) {
-            for (seen, bits) in self.0[row][half].iter_mut().zip(window) {
-                new += (bits & !*seen).count_ones();
-                *seen |= bits;
-            }
-        }
-        new
-    }
-}
-
 /// The bits of numbers are free at an I/O instruction, and stand for file statuses there.
 fn status_effect(status: u8) -> Effect {
     match status {
@@ -463,7 +419,14 @@ pub fn status_effects(op: &FileOp, file: &File) -> Vec<(Effect, &'static str)> {
 }
 
 pub fn is_ordering(check: &Check) -> bool {
-    use crate::program::ir::Test;
-    use crate::syntax::ast::Relation::{Equal, NotEqual};
-    matches!(check.test, Test::Numbers(relation, _) | Test::Texts(relation, _) if !matches!(relation, Equal | NotEqual))
+    matches!(check.test, Test::Numbers(relation, _) | Test::Texts(relation, _) if beyond(relation).is_some())
+}
+
+/// The side next to the limit on which a comparison for order decides the other way.
+pub fn beyond(relation: Relation) -> Option<Side> {
+    match relation {
+        Relation::Less | Relation::GreaterOrEqual => Some(Side::JustBelow),
+        Relation::Greater | Relation::LessOrEqual => Some(Side::JustAbove),
+        Relation::Equal | Relation::NotEqual => None,
+    }
 }

@@ -81,7 +81,7 @@ impl<'p> Relatives<'p> {
                     let swapped = self.swapped(&check.left, &others).map(|left| Check { left, ..check.clone() });
                     found.extend(swapped.map(|new| (with_check(op, &new), ran())));
                     found.extend(cut_quotient(check).map(|new| (with_check(op, &new), ran())));
-                    let near = near_comparison(check);
+                    let near = near_comparison(check).or_else(|| one_more(program, check));
                     found.extend(near.map(|(side, new)| (with_check(op, &new), vec![Feature::Check(check.id, side)])));
                 }
                 found
@@ -108,6 +108,14 @@ fn cut_quotient(check: &Check) -> Option<Check> {
     };
     let on_the_right = || Some(Check { test: Test::Numbers(*relation, cut(right, &check.left)?), ..check.clone() });
     cut(&check.left, right).map(|left| Check { left, ..check.clone() }).or_else(on_the_right)
+}
+
+/// A count that is tested for its limit with `=`, and may go one further.
+fn one_more(program: &Program, check: &Check) -> Option<(Side, Check)> {
+    let Test::Numbers(relation @ (Relation::Equal | Relation::NotEqual), right) = &check.test else { return None };
+    check.left.place().filter(|place| program.flow.origins(place).is_empty())?;
+    let next = right.constant_number().filter(|limit| limit.to_integer() > 1)?.add(&Decimal::from(1));
+    Some((Side::Equal, Check { test: Test::Numbers(*relation, Value::number(&next)), ..check.clone() }))
 }
 
 /// A test for zero that takes a negative number for the other thing, or a rearranged formula that is off by one unit.

@@ -1,5 +1,6 @@
 //! Guesses at a formula: a function left out, a result that is rounded too late, a total that keeps only its last part.
 
+use crate::design::features::{Effect, Feature, Side};
 use crate::design::mutants::{decimals, replaced};
 use crate::program::ir::{Arithmetic, Call, Check, Op, Place, Target, Value};
 use crate::program::{Function, Program};
@@ -8,9 +9,10 @@ use crate::syntax::ast::Operator;
 /// How far before its use the statement that works out a field is looked for.
 const MAX_DISTANCE: usize = 12;
 
-pub fn formulas(program: &Program, at: usize) -> Vec<Op> {
+/// Each with its trigger.
+pub fn formulas(program: &Program, at: usize) -> Vec<(Op, Feature)> {
     let op = &program.code[at].op;
-    let mut found = Vec::new();
+    let (mut found, mut at_limits) = (Vec::new(), Vec::new());
     match op {
         Op::Compute(own) if own.remainder.is_none() && own.targets.len() == 1 => {
             let with = |value, operator| Box::new(Arithmetic { value, operator, ..(**own).clone() });
@@ -39,14 +41,19 @@ pub fn formulas(program: &Program, at: usize) -> Vec<Op> {
         }
         Op::Branch { .. } => {
             for check in op.checks() {
-                let exact = unrounded(program, at, &check.left).map(|(value, _)| value);
-                let changed = other_functions(&check.left).chain(exact.filter(|_| check.left.is_numeric()));
-                found.extend(changed.map(|left| super::with_check(op, &Check { left, ..check.clone() })));
+                let with = |left| super::with_check(op, &Check { left, ..check.clone() });
+                found.extend(other_functions(&check.left).map(with));
+                for (exact, _) in unrounded(program, at, &check.left).filter(|_| check.left.is_numeric()) {
+                    match check.left.place() {
+                        Some(_) => at_limits.push((with(exact), Feature::Check(check.id, Side::Equal))),
+                        None => found.push(with(exact)),
+                    }
+                }
             }
         }
         _ => {}
     }
-    found
+    found.into_iter().map(|op| (op, Feature::At(at, Effect::Ran))).chain(at_limits).collect()
 }
 
 /// The value with each function left out, and with one that agrees with it on positive numbers.

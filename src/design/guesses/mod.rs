@@ -32,8 +32,8 @@ pub fn guesses(domain: &Domain) -> Vec<Mutant> {
         for (_, triggers, op) in rewritten(program, at).into_iter().filter(|it| it.0.is_none()) {
             add(Patch { at, op }, triggers);
         }
-        for op in formulas::formulas(program, at) {
-            add(Patch { at, op }, vec![Feature::At(at, Effect::Ran)]);
+        for (op, trigger) in formulas::formulas(program, at) {
+            add(Patch { at, op }, vec![trigger]);
         }
         for (op, triggers) in relatives.confused(program, at) {
             add(Patch { at, op }, triggers);

@@ -14,7 +14,7 @@ use self::numbers::{Answer, Assignment, Constraint, Problem};
 pub use self::z3::Z3;
 use super::Random;
 use super::domain::{Domain, Input};
-use super::features::{Effect, Feature, LAST_ENTRY, Side};
+use super::features::{Effect, Feature, LAST_ENTRY, Side, beyond};
 use super::trace::{Event, Trace, Traced};
 use super::values::step_text;
 use crate::data::{Decimal, Format, NumberFormat, power_of_ten};
@@ -164,8 +164,13 @@ impl<'a> Steering<'a> {
             Event::Store { value, .. } | Event::Selector { value, .. } => value.term,
             _ => return Vec::new(),
         };
-        let problem = Problem::new(&self.trace.terms, &[Constraint::equal(term, 0)], &[]);
-        (0..problem.free.len()).map(|index| problem.variable(index)).collect()
+        self.trace.variables(vec![term])
+    }
+
+    /// The check of an event that compares numbers, and a side next to its limit.
+    pub fn limit_of(&self, event: usize) -> Option<(usize, Side)> {
+        let Event::Numbers { check, relation, .. } = self.trace.events[event] else { return None };
+        Some((check, beyond(relation).unwrap_or(Side::Equal)))
     }
 
     /// A byte of the input that an event depends on.

@@ -11,7 +11,9 @@ use crate::scenario::{Record, Scenario};
 use crate::syntax::ast::Operator;
 
 const MAX_DEPTH: usize = 5;
+/// By the template, and by the search. Many that look quick to overflow are set anew for each record.
 const MAX_SUMS_TRIED: usize = 4;
+const MAX_SUMS_SEARCHED: usize = 16;
 
 /// Changes a record of a data set.
 pub type Change<'a> = &'a dyn Fn(usize, &mut Record);
@@ -93,15 +95,18 @@ pub fn require<'p>(
         }
     }
     plans.sort_by_key(|(records, ..)| *records);
+    let limit = list.record_limit;
+    let within_limit = plans.iter().filter(|(records, ..)| *records <= limit).map(|&(_, at, _)| at);
+    let within_limit = within_limit.take(MAX_SUMS_SEARCHED).collect();
     plans.truncate(MAX_SUMS_TRIED);
     let exemption = match plans.first() {
         Some((records, ..)) => list.beyond_limit(*records),
         None => Some("the program keeps no sum that can grow without a limit".into()),
     };
-    let limit = list.record_limit;
     list.watch(watched.clone());
-    list.add(survey.program, id, plans.first().map_or(at, |plan| plan.1), description)
-        .unless(exemption)
+    let item = list.add(survey.program, id, plans.first().map_or(at, |plan| plan.1), description);
+    item.sums = within_limit;
+    item.unless(exemption)
         .when(move |trace| {
             trace
                 .events

@@ -199,6 +199,9 @@ impl Table {
             table.records(&draft.corpus.program.datasets[source.dataset].channel).get(2 * usize::from(is_last));
         let mut scenarios =
             record.map(|record| self.asking(draft.base, &table, &key.value(record))).unwrap_or_default();
+        // The records that ask may be the ones that fill the table.
+        let ranks = [1, 2, if is_last { 2 } else { 1 }].map(Rank::Nth);
+        scenarios.push(draft.with(source.dataset, ranks.len(), |index, record| source.set(record, ranks[index])));
         for (_, wanted, _) in self.looks(&draft.base.events).take(1) {
             // A binary search of a table with no DEPENDING ON works only when that is full.
             let counts = [3, self.capacity].into_iter().filter(|count| (2..=MAX_FILLED).contains(count));

@@ -59,6 +59,12 @@ fn tests_width(check: &Check) -> bool {
         || check.right().is_some_and(is_boundary)
 }
 
+/// Whether a side goes back to a step that leads to the same test, as a search that is written with GO TO does.
+fn tries_again(survey: &Survey, fork: &Fork, side: usize) -> bool {
+    let &Op::Jump(start) = survey.op(fork.next[side]) else { return false };
+    start <= fork.at && survey.after(start, &[], |at| !(start..fork.at).contains(&at)).contains(&fork.at)
+}
+
 impl Checks {
     /// `choices` are the decisions on input values.
     pub fn find<'p>(survey: &Survey<'p>, choices: &[Fork<'p>], breaks: &Breaks) -> Self {
@@ -79,7 +85,7 @@ impl Checks {
             let tests_width = checks.iter().any(|(check, _)| tests_width(check));
             let sides = survey.own_sides(fork);
             let complains = |side: usize| {
-                if choosing.is_in(&sides[side]) || computing.is_in(&sides[side]) {
+                if choosing.is_in(&sides[side]) || computing.is_in(&sides[side]) || tries_again(survey, fork, side) {
                     return None;
                 }
                 let region = survey.with_performed(&sides[side]);
@@ -278,10 +284,13 @@ impl Checks {
             (item.needs, item.span) = (Some(rule.fails), program.decisions[outcome.decision].span);
             item.when(move |trace| {
                 let rule = &judged.rules[index];
-                // One wrong value can fail several tests of its field.
+                // One wrong value can fail several tests of its field, and those of the flags and counts that follow from it.
                 let is_alone = |failed: Vec<&Rule>| {
+                    let mut of_fields =
+                        [rule].into_iter().chain(failed.iter().copied()).filter(|it| !it.fields.is_empty());
+                    let cause = of_fields.next();
                     failed.iter().any(|each| each.at == rule.at)
-                        && failed.iter().all(|each| each.at == rule.at || each.shares_field(rule))
+                        && of_fields.all(|each| cause.is_some_and(|cause| each.shares_field(cause)))
                 };
                 trace.turns().any(|turn| is_alone(judged.failures(turn)))
             })
