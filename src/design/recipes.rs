@@ -1,5 +1,6 @@
 //! Recipes: the few input fields with which some run took one way through a decision, to be copied into other runs.
 
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use rand::seq::IndexedRandom;
 use rustc_hash::FxHashMap;
 
 use super::Random;
-use super::domain::{Domain, Input};
+use super::domain::Domain;
 use super::pool::Trial;
 use super::search::Search;
 use super::trace::{Event, Trace};
@@ -17,6 +18,8 @@ use crate::scenario::Scenario;
 
 /// A decision that depends on more is about the record as a whole.
 const MAX_FIELDS: usize = 8;
+/// Each job gives one recipe for a way.
+const DONORS_IN_ONE_JOB: usize = 32;
 const KEPT_FOR_A_WAY: usize = 4;
 /// The decisions just before one are often those that lead to it.
 const MAX_EARLIER_STEPS: usize = 3;
@@ -53,31 +56,9 @@ impl Recipes {
 
 impl Search<'_> {
     pub fn learn_recipes(&mut self, donors: &[Arc<Trial>], recipes: &mut Recipes) {
-        let found = self.each(donors.chunks(32).collect(), |shared, donors, random| {
-            let (domain, mut found, mut work) = (&shared.lab.domain, FxHashMap::<Way, Recipe>::default(), 0);
-            for donor in donors {
-                let trace = Trace::of(domain.program, &donor.scenario, None, donor.steps + 1);
-                work += trace.steps * 4;
-                let mut steps: Vec<Range<usize>> = Vec::new();
-                for same in trace.step_of.chunk_by(|one, next| one == next) {
-                    let start = steps.last().map_or(0, |last| last.end);
-                    steps.push(start..start + same.len());
-                }
-                steps.retain(|events| events.clone().any(|event| standing(&trace, event).is_some()));
-                for (index, events) in steps.iter().enumerate() {
-                    let at = trace.instructions[trace.step_of[events.start] as usize - 1];
-                    let way = (at, events.clone().filter_map(|event| standing(&trace, event)).collect());
-                    if found.contains_key(&way) {
-                        continue;
-                    }
-                    let earlier = if random.random() { random.random_range(1..=MAX_EARLIER_STEPS) } else { 0 };
-                    let recipe = [earlier, 0].into_iter().find_map(|earlier| {
-                        let events = steps[index.saturating_sub(earlier)..=index].iter().cloned().flatten();
-                        Recipe::new(domain, donor, trace.inputs_of(events))
-                    });
-                    found.extend(recipe.map(|recipe| (way, recipe)));
-                }
-            }
+        let found = self.each(donors.chunks(DONORS_IN_ONE_JOB).collect(), |shared, donors, random| {
+            let mut found = BTreeMap::new();
+            let work: u64 = donors.iter().map(|donor| learn(&shared.lab.domain, donor, &mut found, random)).sum();
             (found, work)
         });
         for (found, work) in found {
@@ -85,6 +66,27 @@ impl Search<'_> {
             found.into_iter().for_each(|(way, recipe)| recipes.add(way, recipe));
         }
     }
+}
+
+/// Adds a recipe for each of the donor's ways that has none. Gives the work.
+fn learn(domain: &Domain, donor: &Arc<Trial>, found: &mut BTreeMap<Way, Recipe>, random: &mut Random) -> u64 {
+    let trace = Trace::of(domain.program, &donor.scenario, None, donor.steps + 1);
+    let deciding: Vec<_> = (0..trace.events.len()).filter(|&event| standing(&trace, event).is_some()).collect();
+    let steps: Vec<_> = deciding.chunk_by(|&one, &next| trace.step_of[one] == trace.step_of[next]).collect();
+    for (index, events) in steps.iter().enumerate() {
+        let at = trace.instructions[trace.step_of[events[0]] as usize - 1];
+        let way = (at, events.iter().filter_map(|&event| standing(&trace, event)).collect());
+        let Entry::Vacant(entry) = found.entry(way) else { continue };
+        let earlier = if random.random() { random.random_range(1..=MAX_EARLIER_STEPS) } else { 0 };
+        let recipe = [earlier, 0].into_iter().find_map(|earlier| {
+            let events = steps[index.saturating_sub(earlier)..=index].iter().copied().flatten().copied();
+            Recipe::new(domain, donor, trace.inputs_of(events))
+        });
+        if let Some(recipe) = recipe {
+            entry.insert(recipe);
+        }
+    }
+    trace.steps * 4
 }
 
 /// Absent for an event that decides nothing.
@@ -123,7 +125,7 @@ impl Recipe {
     ) -> Option<()> {
         let mut earlier: Option<(usize, usize)> = None;
         for (dataset, record, ranges) in self.records.iter().filter(|(dataset, ..)| is_open(*dataset)) {
-            let input: &Input = domain.input(*dataset)?;
+            let input = domain.input(*dataset)?;
             let source = &self.donor.scenario.records(input.channel())[*record];
             let records = scenario.inputs.get_mut(input.channel())?;
             let end = earlier.filter(|(same, _)| same == dataset).map_or(records.len(), |(_, index)| index);
