@@ -13,6 +13,6 @@ libfuzzer_sys::fuzz_target!(|source: &[u8]| {
     if !has(source, "DIVISION") {
         _ = Layouts::read(&path, &read).map(|layouts| layouts.to_string());
     } else if let Ok(program) = Program::load(&path, &LoadOptions { read, ..Default::default() }) {
-        Analysis::of(&program, classify(&program), true).to_string();
+        _ = Analysis::of(&program, || Ok(classify(&program)), true).map(|analysis| analysis.to_string());
     }
 });
