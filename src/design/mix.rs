@@ -33,6 +33,8 @@ const EARLY_PACKS: usize = 40;
 const LEAST_GAIN: u32 = 20;
 /// With more from the second half of the work, as much again is well spent.
 const QUICK_GAIN: u32 = 10_000;
+/// A record takes about the memory of so many places that its run comes to.
+const PLACES_PER_RECORD: usize = 100;
 /// A real run costs as much as so many records do.
 const FIXED_COST: usize = 40;
 
@@ -49,6 +51,8 @@ pub struct Herd {
     pair_count: u32,
     counts: Vec<u32>,
     weights: Vec<f32>,
+    /// How many more places the runs for the pool may come to. That bounds their memory.
+    room: usize,
 }
 
 impl Search<'_> {
@@ -58,12 +62,12 @@ impl Search<'_> {
         let (end, donors) = (self.pool.work + work, herd.donors(&self.lab, &self.pool));
         herd.parents.extend(donors.iter().filter_map(|trial| self.lab.specimen(trial.scenario.clone(), &mut 0)));
         self.learn_recipes(&donors, &mut herd.recipes);
-        let (mut is_gaining, mut halfway) = (true, herd.pair_count);
+        let (mut is_gaining, mut halfway) = (herd.room > 0, herd.pair_count);
         while self.pool.work < end && is_gaining {
             let before = herd.pair_count;
             halfway = if self.pool.work < end - work / 2 { before } else { halfway };
             self.breed(&mut herd, work / 24);
-            is_gaining = herd.pair_count - before >= LEAST_GAIN;
+            is_gaining = herd.pair_count - before >= LEAST_GAIN && herd.room > 0;
         }
         let is_quick = is_gaining && herd.pair_count - halfway > QUICK_GAIN;
         self.herd = Some(herd);
@@ -84,6 +88,8 @@ impl Search<'_> {
             self.pool.work += work;
             packs.into_iter().for_each(|pack| herd.add(pack));
             herd.parents.extend(line.into_iter().rev().step_by(8));
+            let size = |trial: &Trial| trial.found.sites.len() + trial.scenario.record_count() * PLACES_PER_RECORD;
+            herd.room = herd.room.saturating_sub(trials.iter().map(size).sum());
             trials.into_iter().for_each(|trial| _ = self.pool.keep(trial));
         }
     }
@@ -109,10 +115,10 @@ fn rarity(count: u32) -> f32 {
 }
 
 impl Herd {
-    pub fn new(lab: &Lab) -> Option<Self> {
+    pub fn new(lab: &Lab, room: usize) -> Option<Self> {
         let (looked_at, recipes, parents, packs, pairs, pair_count, weights) = Default::default();
         let (donated, counts) = (lab.sites.none(), vec![0; FACTS]);
-        let herd = Self { looked_at, donated, recipes, parents, packs, pairs, pair_count, counts, weights };
+        let herd = Self { looked_at, donated, recipes, parents, packs, pairs, pair_count, counts, weights, room };
         lab.has_cheap_runs().then_some(herd)
     }
 

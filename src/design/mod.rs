@@ -53,6 +53,7 @@ use self::features::Feature;
 pub use self::goals::{Goal, Status, Subject, describe_outcome};
 pub use self::irregular::HAS_WIDE_TEXT;
 pub use self::items::RequiredItem;
+use self::mix::Herd;
 pub use self::mutants::{Mutant, MutantKind};
 pub use self::paths::{MAX_PATHS, Paths, Step};
 use self::pool::Lab;
@@ -86,6 +87,7 @@ struct Budget {
     /// For each of so many turns of mixing. A small program has few rules to combine.
     mixing: u64,
     mixes: usize,
+    room_for_mixing: usize,
     /// A statement of SQL can hold the logic of many instructions.
     for_sql_mutant: u64,
     max_records: usize,
@@ -113,6 +115,7 @@ impl Budget {
             hunting: by_size(0),
             open_coverage: by_size(250),
             mixing: by_size(0) * (size / 100).clamp(3, 8),
+            room_for_mixing: max_records.min(10_000) * 1800,
             mixes: (size as usize / 250).clamp(1, 3),
             for_sql_mutant: factor * 10_000,
             max_records,
@@ -135,6 +138,7 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
     let mut killers = vec![None; mutants.len()];
     let mut search = Search::new(lab, proofs.possible.clone(), options.seed);
     search.pool.room_for_pairs = budget.variety * 50;
+    search.herd = Herd::new(&search.lab, budget.room_for_mixing);
     let coverage: Vec<_> = goals.iter().filter(|goal| goal.subject.is_coverage()).collect();
     log_stage("proofs", &search, &killers);
 
@@ -146,6 +150,7 @@ pub fn design(program: &Program, hina: &Classification, options: &DesignOptions)
         let mut lab = Lab::new(program);
         lab.domain.inputs.iter_mut().for_each(|input| input.restriction = None);
         let free = unrestricted.insert(Search::new(lab, proofs.possible.clone(), options.seed));
+        free.herd = Herd::new(&free.lab, budget.room_for_mixing);
         free.begin();
         cover(free, &goals, &budget)?;
         search.consider_all(free.pool.entries.iter().map(|entry| entry.trial.scenario.clone()).collect());

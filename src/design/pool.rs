@@ -78,7 +78,7 @@ pub struct Harvest {
 pub struct Pool {
     pub entries: Vec<Entry>,
     /// For each site, the entries that came there, each with its features.
-    by_site: Vec<Vec<(usize, u32)>>,
+    by_site: Vec<Vec<(u32, u32)>>,
     /// How many more entries may be kept for new pairs alone.
     pub room_for_pairs: usize,
     /// The site of the first outcome. The conditions follow them.
@@ -299,7 +299,8 @@ impl Pool {
 
     /// The indexes of the entries that have the feature, in order.
     pub fn having(&self, bit: Bit) -> impl DoubleEndedIterator<Item = usize> + '_ {
-        self.by_site[bit.site as usize].iter().filter(move |(_, mask)| mask & bit.mask != 0).map(|&(entry, _)| entry)
+        let entries = self.by_site[bit.site as usize].iter();
+        entries.filter(move |(_, mask)| mask & bit.mask != 0).map(|&(entry, _)| entry as usize)
     }
 
     pub fn small(&self, most: usize) -> impl Iterator<Item = &Arc<Trial>> {
@@ -311,7 +312,7 @@ impl Pool {
         self.entries.truncate(count);
         self.by_site
             .iter_mut()
-            .for_each(|entries| entries.truncate(entries.partition_point(|&(entry, _)| entry < count)));
+            .for_each(|entries| entries.truncate(entries.partition_point(|&(entry, _)| entry < count as u32)));
     }
 
     fn knows(&self, stuck: Stuck, at: usize) -> bool {
@@ -380,7 +381,7 @@ impl Pool {
             .found
             .sites
             .iter()
-            .for_each(|bits| self.by_site[bits.site as usize].push((self.entries.len(), bits.mask)));
+            .for_each(|bits| self.by_site[bits.site as usize].push((self.entries.len() as u32, bits.mask)));
         let new_pairs = if tier == Tier::Regular { self.pairs.add(&trial.found.windows) } else { 0 };
         self.entries.push(Entry {
             records: trial.scenario.record_count(),

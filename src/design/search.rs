@@ -55,7 +55,7 @@ impl<'p> Search<'p> {
         let (attempts, extremes, rises, infections, z3) = Default::default();
         Self {
             pool: Pool::new(&lab),
-            herd: Herd::new(&lab),
+            herd: None,
             lab,
             random: Random::seed_from_u64(seed),
             possible,
