@@ -140,7 +140,10 @@ impl Search<'_> {
     /// list has no end, so the suite also gets that run with only the records that it needs. Gives those entries.
     pub fn sharpen(&mut self, mutants: &[Mutant], killers: &[Option<usize>]) -> Vec<usize> {
         let sites = &self.lab.sites;
-        let is_at_count = |mutant: &Mutant| matches!(mutant.triggers[..], [Feature::Check(check, Side::Equal)] if !sites.computed_by(check).is_empty());
+        let is_at_count = |mutant: &Mutant| match mutant.triggers[..] {
+            [Feature::Check(check, Side::Equal)] => !sites.computed_by(check).is_empty(),
+            _ => false,
+        };
         let killed = (0..mutants.len()).filter_map(|index| Some((index, killers[index]?)));
         let jobs =
             killed.filter(|&(index, it)| is_at_count(&mutants[index]) && self.pool.entries[it].is_small(60)).collect();

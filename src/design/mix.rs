@@ -33,8 +33,6 @@ const EARLY_PACKS: usize = 40;
 const LEAST_GAIN: u32 = 20;
 /// With more from the second half of the work, as much again is well spent.
 const QUICK_GAIN: u32 = 10_000;
-/// A record takes about the memory of so many places that its run comes to.
-const PLACES_PER_RECORD: usize = 100;
 /// A real run costs as much as so many records do.
 const FIXED_COST: usize = 40;
 
@@ -51,7 +49,7 @@ pub struct Herd {
     pair_count: u32,
     counts: Vec<u32>,
     weights: Vec<f32>,
-    /// How many more places the runs for the pool may come to. That bounds their memory.
+    /// How many more bytes the runs may take.
     room: usize,
 }
 
@@ -88,8 +86,7 @@ impl Search<'_> {
             self.pool.work += work;
             packs.into_iter().for_each(|pack| herd.add(pack));
             herd.parents.extend(line.into_iter().rev().step_by(8));
-            let size = |trial: &Trial| trial.found.sites.len() + trial.scenario.record_count() * PLACES_PER_RECORD;
-            herd.room = herd.room.saturating_sub(trials.iter().map(size).sum());
+            herd.room = herd.room.saturating_sub(trials.iter().map(memory).sum());
             trials.into_iter().for_each(|trial| _ = self.pool.keep(trial));
         }
     }
@@ -106,6 +103,12 @@ impl Search<'_> {
         let trials = self.each(packs, |shared, (scenario, _), _| shared.lab.observe(scenario, &mut 0).0);
         trials.into_iter().map(|trial| self.pool.add(trial, Tier::Regular, false)).collect()
     }
+}
+
+/// About how many bytes it takes to keep a run in the pool and in a pack.
+fn memory(trial: &Trial) -> usize {
+    let records = trial.scenario.inputs.values().flatten();
+    16 * trial.found.sites.len() + records.map(|record| 1000 + 3 * record.len()).sum::<usize>()
 }
 
 /// The count to the power of -3/4, by square roots, since those are the same on every machine.

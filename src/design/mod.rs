@@ -87,6 +87,7 @@ struct Budget {
     /// For each of so many turns of mixing. A small program has few rules to combine.
     mixing: u64,
     mixes: usize,
+    /// In bytes.
     room_for_mixing: usize,
     /// A statement of SQL can hold the logic of many instructions.
     for_sql_mutant: u64,
@@ -115,7 +116,7 @@ impl Budget {
             hunting: by_size(0),
             open_coverage: by_size(250),
             mixing: by_size(0) * (size / 100).clamp(3, 8),
-            room_for_mixing: max_records.min(10_000) * 1800,
+            room_for_mixing: max_records.min(10_000) * 30_000,
             mixes: (size as usize / 250).clamp(1, 3),
             for_sql_mutant: factor * 10_000,
             max_records,
@@ -257,7 +258,8 @@ fn hunt(search: &mut Search, mutants: &[Mutant], killers: &mut [Option<usize>], 
         }
     }
     let (certain, further) = attacks.split_at(attacks.len() / 2);
-    let is_promising = certain.iter().fold(false, |_, &share| round(search, killers, share));
+    let mut is_promising = false;
+    certain.iter().for_each(|&share| is_promising = round(search, killers, share));
     // Most places have a killer to start from by now, and the samples may spare the rest of the hunt for some mutants.
     let first = search.pool.entries.len();
     let samples = search.sample(mutants, killers, budget.hunting * 9, budget.samples);
