@@ -10,6 +10,7 @@ use rustc_hash::FxHashSet;
 use super::render::{Edit, render};
 use super::{dialect, national, probes};
 use crate::blocked::blocked;
+use crate::data::{NumberEncoding, NumberFormat};
 use crate::encoding::Encoding;
 use crate::program::Program;
 use crate::program::ir::Op;
@@ -97,8 +98,13 @@ impl CobolBuild {
     fn compile_all(&mut self, program: &Program, options: &BuildOptions, log: &mut String) -> Result<()> {
         let cancels = program.code.iter().any(|instruction| matches!(instruction.op, Op::Cancel(_)));
         if cancels && program.units.iter().any(|unit| unit.tree.len() > 1) {
-            fs::write(self.folder.path().join("cancel.h"), include_str!("cancel.h"))?;
-            self.flags.extend(["-A", "-include../cancel.h"].map(String::from));
+            self.include("cancel.h", include_str!("cancel.h"))?;
+        }
+        let has_spare =
+            |format: NumberFormat| format.encoding == NumberEncoding::Packed && format.digits.is_multiple_of(2);
+        let mut numbers = program.tree.items.iter().filter_map(|item| item.format.number());
+        if Gnucobol::installed().is_3_1 && numbers.any(|format| format.scale == 0 && has_spare(format)) {
+            self.include("packed_add.h", include_str!("packed_add.h"))?;
         }
         let mut changes = Vec::new();
         for unit in 0..program.units.len() {
@@ -130,6 +136,12 @@ impl CobolBuild {
             self.must_succeed(flavor, &arguments, log)?;
         }
         Ok(())
+    }
+
+    /// Puts a header before all the C that cobc writes.
+    fn include(&mut self, name: &str, text: &str) -> Result<()> {
+        self.flags.extend(["-A".into(), format!("-include../{name}")]);
+        Ok(fs::write(self.folder.path().join(name), text)?)
     }
 
     /// Compiles the source as it is, so that cobc checks our reading of it. Failing that, compiles our reading.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lexemes::Lexemes;
 use super::national::{self, is_national};
@@ -35,6 +35,7 @@ pub fn runtime(program: &Program) -> String {
 pub fn edits(program: &Program, unit: usize) -> Vec<(&'static str, Vec<Edit>)> {
     let mut groups = vec![
         ("a period that IBM's compiler assumes is missing", missing_periods(&program.units[unit].tokens)),
+        ("GnuCOBOL never ends on a table with a KEY inside a FILLER", named_fillers(program, unit)),
         ("it has EXEC SQL", super::sql::edits(program, unit)),
         ("its PIC N and G items hold Shift-JIS", national_entries(program, unit)),
         ("it moves to a part of a PIC N or G item", national_moves(program, unit)),
@@ -68,6 +69,21 @@ fn missing_periods(tokens: &[Token]) -> Vec<Edit> {
         |at| text(at + 1) == "DIVISION" || [text(at), text(at + 1)] == ["END", "PROGRAM"] || at == tokens.len();
     let lacking = (1..=tokens.len()).filter(|&at| starts_part(at) && text(at - 1) != ".");
     lacking.map(|at| Edit { tokens: at..at, text: ".".into() }).collect()
+}
+
+/// Gives a name to each group that has none, and holds a table with a KEY.
+fn named_fillers(program: &Program, unit: usize) -> Vec<Edit> {
+    let (tree, tokens) = (&program.tree, &program.units[unit].tokens);
+    let keyed =
+        (0..tree.items.len()).filter(|&id| tree[id].entry.occurs.as_ref().is_some_and(|it| !it.keys.is_empty()));
+    let groups = keyed.flat_map(|id| tree.lineage(id).skip(1)).map(|id| &tree[id].entry);
+    let unnamed: FxHashSet<_> = groups.filter(|entry| entry.name.is_none()).map(|entry| entry.span).collect();
+    let is_level = |&at: &usize| tokens[at - 1].text == "." && unnamed.contains(&tokens[at].span);
+    let name = |at: usize| {
+        let end = at + 1 + usize::from(tokens[at + 1].text == "FILLER");
+        Edit { tokens: at + 1..end, text: format!("UNNAMED--{at}") }
+    };
+    (1..tokens.len().saturating_sub(1)).filter(is_level).map(name).collect()
 }
 
 /// The special register. The shim replaces the function.

@@ -23,7 +23,6 @@ fn the_model_imitates_what_gnucobol_does_with_search_operands_and_limits() {
 fn the_model_is_right_where_gnucobol_is_not() {
     // Each with what is right, and what 3.1 and 3.2 show.
     let cases = [
-        ("ADD 1 TO EVEN IF EVEN = 0 DISPLAY 'zero' ELSE DISPLAY 'more'", ["zero", "more", "zero"]),
         ("INSPECT 'A' TALLYING SMALL FOR ALL 'A' DISPLAY SMALL", ["00000", "00100", "00100"]),
         ("IF ZONED < -100 DISPLAY 'less' ELSE DISPLAY 'more'", ["more", "less", "more"]),
         (
@@ -46,7 +45,7 @@ fn the_model_is_right_where_gnucobol_is_not() {
     let source = program(
         "INPUT-OUTPUT SECTION. FILE-CONTROL. SELECT F ASSIGN TO FF RELATIVE ACCESS DYNAMIC RELATIVE KEY K.",
         "FILE SECTION. FD F. 01 R PIC X. WORKING-STORAGE SECTION. 01 K PIC 9 VALUE 1. 01 BARE PIC S9V9.
-        01 EVEN PIC 9(4) COMP-3 VALUE 9999. 01 SMALL PIC 99 COMP VALUE 99. 01 ZONED PIC S99.
+        01 SMALL PIC 99 COMP VALUE 99. 01 ZONED PIC S99.
         01 WIDE PIC 9(18). 01 SCALED PIC 999PP COMP-3 VALUE 200. 01 DEBIT PIC ZZ9DB. 01 MONEY PIC $$$.$$.
         01 MOST PIC S9(4) COMP-5 VALUE 32767.",
         &cases.map(|(sentence, _)| format!("{sentence}.\n")).concat(),
@@ -55,6 +54,29 @@ fn the_model_is_right_where_gnucobol_is_not() {
     let column = |index: usize| cases.map(|(_, shown)| shown[index].to_owned()).to_vec();
     let version = if Gnucobol::installed().is_3_1 { 1 } else { 2 };
     assert_eq!([lines(&runs.model), lines(&runs.reference)], [column(0), column(version)]);
+}
+
+#[test]
+fn a_packed_total_has_no_more_digits_than_its_picture() {
+    let source = program(
+        "",
+        "WORKING-STORAGE SECTION. 01 EVEN PIC 9(4) COMP-3 VALUE 9999. 01 ODD PIC 999 COMP-3 VALUE 998.
+        01 G. 05 OWED PIC S9(8) COMP-3 OCCURS 2 VALUE -99999999. 01 PART PIC S9(8) VALUE -50000000.",
+        "ADD 1 TO EVEN ODD IF EVEN = 0 DISPLAY 'zero' END-IF DISPLAY ODD.
+        ADD PART TO OWED(1) SUBTRACT 50000000 FROM OWED(2) IF G = X'049999999D049999999D' DISPLAY 'cut'.",
+    );
+    assert_eq!(displayed(&source), ["zero", "999", "cut"]);
+}
+
+#[test]
+fn a_table_with_a_key_may_lie_in_a_filler() {
+    let source = program(
+        "",
+        "WORKING-STORAGE SECTION. 01 V PIC X(6) VALUE 'A1B2C3'.
+        01 FILLER REDEFINES V. 03. 05 E OCCURS 3 ASCENDING KEY K INDEXED BY IX. 10 K PIC X. 10 N PIC 9.",
+        "SEARCH ALL E WHEN K(IX) = 'C' DISPLAY N(IX).",
+    );
+    assert_eq!(displayed(&source), ["3"]);
 }
 
 #[test]
