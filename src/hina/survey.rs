@@ -380,6 +380,25 @@ impl<'p> Survey<'p> {
         self.writing.get_or_init(|| self.leading_to(|at| self.writes(at).is_some()))
     }
 
+    /// False only if every way from one instruction to the other passes one of `closed`.
+    pub fn may_reach(&self, start: usize, end: usize, mut closed: FxHashSet<usize>) -> bool {
+        let mut open = vec![start];
+        while let Some(at) = open.pop() {
+            match self.op(at) {
+                _ if at == end => return true,
+                _ if !closed.insert(at) => continue,
+                Op::Leave(paragraph) => open.extend(self.performers[*paragraph].iter().map(|caller| caller + 1)),
+                Op::Perform(procedure) => open.push(procedure.start),
+                // Where these lead is not known here.
+                Op::Return { .. } if self.program.modules.len() > 1 => return true,
+                Op::Alter { .. } => return true,
+                _ => {}
+            }
+            open.extend(self.op(at).successors(at).into_iter().filter(|&next| next < self.program.code.len()));
+        }
+        false
+    }
+
     /// All that can run from an instruction on while some flags stand, up to the instructions that `stops` picks.
     pub fn after(&self, start: usize, flags: &[(&Place, &Value)], stops: impl Fn(usize) -> bool) -> FxHashSet<usize> {
         let mut seen = FxHashSet::default();

@@ -153,6 +153,24 @@ fn an_item_is_exempt_only_where_it_cannot_be_met() {
 }
 
 #[test]
+fn a_total_needs_to_overflow_only_if_so_many_records_can_fill_it() {
+    let exemption = |digits: u8, on_break: &str| {
+        let program = load_text(&format!(
+            "IDENTIFICATION DIVISION. PROGRAM-ID. P.\nENVIRONMENT DIVISION. INPUT-OUTPUT SECTION. FILE-CONTROL.
+SELECT F ASSIGN TO SALES.\nDATA DIVISION. FILE SECTION.\nFD F. 01 R. 05 SHOP PIC XX. 05 SOLD PIC 999.
+WORKING-STORAGE SECTION. 01 OLD PIC XX. 01 TOTAL PIC 9({digits}).\n01 BONUS PIC 9({digits}). 01 RATE PIC 9(4).
+PROCEDURE DIVISION.\nOPEN INPUT F.\nEACH.\nREAD F AT END STOP RUN.\nIF SHOP NOT = OLD\n{on_break}\nADD BONUS TO TOTAL
+DISPLAY TOTAL RATE MOVE 0 TO TOTAL RATE\nMOVE SHOP TO OLD.\nADD SOLD TO TOTAL\nMOVE SOLD TO RATE ADD 9 TO RATE\nGO TO EACH.\n"
+        ));
+        let items = Checklist::new(&program, &hina::classify(&program), RECORD_LIMIT).items;
+        items.into_iter().find(|item| item.id == "KB-B001").unwrap().exemption
+    };
+    let share = "COMPUTE BONUS = FUNCTION MIN(TOTAL SOLD)";
+    assert!(exemption(8, share).unwrap().contains("3000 records"));
+    assert_eq!([exemption(5, share), exemption(8, "COMPUTE BONUS = TOTAL * 2")], [None, None]);
+}
+
+#[test]
 fn a_lookup_by_key_is_matching_and_its_template_keeps_the_index_sound() {
     let program = load(&fixture("lookup.cbl"));
     let found = hina::classify(&program);
@@ -221,20 +239,40 @@ fn a_branching_program_needs_every_pair_and_the_gate_can_stop_before_the_run() {
 }
 
 #[test]
-fn a_control_card_has_no_duplicates_and_a_count_of_months_is_no_split() {
+fn a_control_card_has_no_duplicates_or_groups_and_a_count_of_months_is_no_split() {
     let program = load_text(
         "IDENTIFICATION DIVISION. PROGRAM-ID. P.\nENVIRONMENT DIVISION. INPUT-OUTPUT SECTION. FILE-CONTROL.
 SELECT CARD ASSIGN TO CARD. SELECT LOANS ASSIGN TO LOANS.\nSELECT GOOD ASSIGN TO GOOD. SELECT BAD ASSIGN TO BAD.
 DATA DIVISION. FILE SECTION.\nFD CARD. 01 RATE PIC XX.\nFD LOANS. 01 LOAN. 05 SUM-DUE PIC X(5). 05 LATE PIC X OCCURS 12.
-FD GOOD. 01 G PIC X(17).\nFD BAD. 01 B PIC X(17).\nWORKING-STORAGE SECTION. 01 I PIC 99. 01 MONTHS PIC 99.
+FD GOOD. 01 G PIC X(17).\nFD BAD. 01 B PIC X(17).\nWORKING-STORAGE SECTION. 01 I PIC 99. 01 MONTHS PIC 99.\n01 OLD-RATE PIC XX.
 PROCEDURE DIVISION.\nOPEN INPUT CARD LOANS OUTPUT GOOD BAD\nREAD CARD\nIF RATE NOT NUMERIC DISPLAY 'BAD RATE' STOP RUN.
 EACH.\nREAD LOANS AT END STOP RUN.\nIF SUM-DUE NOT NUMERIC DISPLAY 'BAD SUM' GO TO EACH.\nMOVE 0 TO MONTHS
 PERFORM VARYING I FROM 1 BY 1 UNTIL I > 12\nIF LATE(I) = 'Y' ADD 1 TO MONTHS END-IF\nEND-PERFORM
+IF RATE NOT = OLD-RATE DISPLAY 'NEW' MOVE 0 TO MONTHS END-IF\nMOVE RATE TO OLD-RATE
 IF MONTHS > 8 WRITE B FROM LOAN ELSE WRITE G FROM LOAN.\nGO TO EACH.\n",
     );
     let items = Checklist::new(&program, &hina::classify(&program), RECORD_LIMIT).items;
     let described =
         |start| Vec::from_iter(items.iter().filter(|it| it.id.starts_with(start)).map(|it| &it.description));
     assert_eq!(described("VL-A003"), ["two adjacent records of LOANS are duplicates"]);
-    assert_eq!(described("SP-"), [""; 0]);
+    assert_eq!([described("SP-"), described("KB-")], [[""; 0]; 2]);
+}
+
+#[test]
+fn a_check_fails_alone_though_another_reports_it_and_a_file_status_is_none() {
+    let program = load_text(
+        "IDENTIFICATION DIVISION. PROGRAM-ID. P.\nENVIRONMENT DIVISION. INPUT-OUTPUT SECTION. FILE-CONTROL.
+SELECT F ASSIGN TO ORDERS. SELECT LOG ASSIGN TO LOG STATUS FS.\nDATA DIVISION. FILE SECTION.
+FD F. 01 R. 05 A PIC X. 05 B PIC X. 05 LOUD PIC X.\nFD LOG. 01 L PIC X(4).
+WORKING-STORAGE SECTION. 01 FS PIC XX. 01 WHY PIC XX. 01 TAG PIC XX.\nPROCEDURE DIVISION.\nOPEN INPUT F OUTPUT LOG.
+EACH.\nREAD F AT END STOP RUN.\nMOVE SPACES TO WHY TAG\nIF A NOT NUMERIC MOVE 'EA' TO WHY.\nIF B NOT NUMERIC MOVE 'EB' TO WHY.
+IF FS NOT = '00' MOVE 'EF' TO WHY.\nIF WHY NOT = SPACES OR LOUD = 'Y'\nMOVE 'NB' TO TAG STRING TAG WHY DELIMITED SIZE INTO L WRITE L.
+GO TO EACH.\n",
+    );
+    let list = Checklist::new(&program, &hina::classify(&program), RECORD_LIMIT);
+    let scenario =
+        Scenario { inputs: [(Channel::File("ORDERS".into()), vec![b"x1N".to_vec()])].into(), ..Default::default() };
+    let met: Vec<_> = list.met(&program, &scenario).into_iter().map(|item| &list.items[item].description).collect();
+    assert!(met.iter().any(|description| description.contains("fails only at `IF A")), "{met:?}");
+    assert!(list.items.iter().all(|item| !item.description.contains("`IF FS")));
 }

@@ -42,7 +42,8 @@ pub struct Breaks {
 
 impl Breaks {
     pub fn find(survey: &Survey) -> Self {
-        let (mut found, streams) = (Self::default(), survey.streams());
+        let (mut found, mut streams) = (Self::default(), survey.streams());
+        streams.retain(|&dataset| survey.is_read_on(dataset));
         let sums: Vec<_> = survey.sums.iter().filter(|sum| sum.target.is_fixed()).collect();
         let summed: RangeIndex = sums.iter().map(|sum| sum.target.range()).collect();
         let consequences = Consequences::new(survey);

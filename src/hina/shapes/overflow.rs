@@ -1,16 +1,22 @@
 //! The item that a counter or total runs over, and how many records that takes at least.
 
+use std::ops::Range;
+
 use crate::data::Format;
 use crate::hina::checklist::Checklist;
 use crate::hina::draft::Draft;
 use crate::hina::key::{Part, Rank};
 use crate::hina::survey::{Sum, Survey};
 use crate::hina::trace::{Event, ceiling};
+use crate::program::Function;
 use crate::program::ir::{Op, Place, Value};
 use crate::scenario::{Record, Scenario};
 use crate::syntax::ast::Operator;
 
-const MAX_DEPTH: usize = 5;
+/// Past so many stores, any item is taken to be full.
+const MAX_STORES: usize = 300;
+/// So many records stand for one addition, and the spare ones that every plan has.
+const MAX_SINGLE_STEPS: usize = 3;
 /// By the template, and by the search. Many that look quick to overflow are set anew for each record.
 const MAX_SUMS_TRIED: usize = 4;
 const MAX_SUMS_SEARCHED: usize = 16;
@@ -18,43 +24,72 @@ const MAX_SUMS_SEARCHED: usize = 16;
 /// Changes a record of a data set.
 pub type Change<'a> = &'a dyn Fn(usize, &mut Record);
 
-/// The most that one record can bring a value to.
-fn bound<'p>(survey: &Survey<'p>, value: &'p Value, depth: usize) -> f64 {
-    if let Some(number) = survey.fixed_number(value) {
-        return number.to_f64().abs();
+/// Works out the most that one record can bring a value to.
+struct Bounds<'s, 'p> {
+    survey: &'s Survey<'p>,
+    /// The items whose stores are being followed, each with how many products lay before it.
+    open: Vec<(Range<usize>, usize)>,
+    stores_left: usize,
+}
+
+impl<'s, 'p> Bounds<'s, 'p> {
+    fn of(survey: &'s Survey<'p>, value: &Value) -> f64 {
+        Self { survey, open: Vec::new(), stores_left: MAX_STORES }.value(value, 0)
     }
-    match value {
-        Value::Binary(left, operator, right) => {
-            let [most_left, most_right] = [left, right].map(|side| bound(survey, side, depth));
-            match operator {
-                Operator::Add | Operator::Subtract => most_left + most_right,
-                Operator::Multiply => most_left * most_right,
-                Operator::Divide if survey.fixed_number(right).is_some() => most_left / most_right,
-                _ => f64::MAX,
-            }
+
+    fn value(&mut self, value: &Value, products: usize) -> f64 {
+        use Function::{Abs, Integer, IntegerPart, Max, Min};
+        if let Some(number) = self.survey.fixed_number(value) {
+            return number.to_f64().abs();
         }
-        Value::Place(place) => {
-            let most = place.format.precision().map_or(f64::MAX, ceiling);
-            let stored = |at| match survey.op(at) {
-                _ if depth == MAX_DEPTH => most,
+        match value {
+            Value::Binary(left, Operator::Add | Operator::Subtract, right) => {
+                self.value(left, products) + self.value(right, products)
+            }
+            Value::Binary(left, Operator::Multiply, right) => {
+                self.value(left, products + 1) * self.value(right, products + 1)
+            }
+            Value::Binary(left, Operator::Divide, right) if self.survey.fixed_number(right).is_some() => {
+                self.value(left, products + 1) / self.value(right, products)
+            }
+            Value::Function(call) if matches!(call.function, Abs | Integer | IntegerPart | Max | Min) => {
+                call.arguments.iter().map(|argument| self.value(argument, products)).fold(0.0, f64::max)
+            }
+            Value::Place(place) => self.place(place, products),
+            _ => f64::MAX,
+        }
+    }
+
+    fn place(&mut self, place: &Place, products: usize) -> f64 {
+        let (survey, most) = (self.survey, place.format.precision().map_or(f64::MAX, ceiling));
+        // What only goes round from total to total adds nothing new, unless it is multiplied on the way.
+        if let Some((_, before)) = self.open.iter().find(|(open, _)| *open == place.range()) {
+            return if *before == products { 0.0 } else { most };
+        }
+        self.open.push((place.range(), products));
+        let mut highest = 0.0;
+        // One store that can fill the item settles it.
+        let is_filled = survey.stores(place).any(|at| {
+            self.stores_left = self.stores_left.saturating_sub(1);
+            let stored = match survey.op(at) {
+                _ if self.stores_left == 0 => most,
                 Op::Initialize { .. } => 0.0,
-                Op::Move { source, target } if target.format != Format::Group => bound(survey, source, depth + 1),
+                Op::Move { source, target } if target.format != Format::Group => self.value(source, products),
+                Op::Move { source: Value::Place(source), target } if source.item == target.item => 0.0,
                 Op::Compute(arithmetic) => match survey.sum_at(at) {
-                    Some(sum) => bound(survey, sum.addend, depth + 1),
-                    None if arithmetic.operator.is_none() => bound(survey, &arithmetic.value, depth + 1),
+                    Some(sum) => self.value(sum.addend, products),
+                    None if matches!(arithmetic.operator, None | Some(Operator::Add | Operator::Subtract)) => {
+                        self.value(&arithmetic.value, products)
+                    }
                     None => most,
                 },
                 _ => most,
             };
-            let mut highest = 0.0;
-            // One store that can fill the item settles it.
-            let is_filled = survey.stores(place).any(|at| {
-                highest = stored(at).max(highest);
-                highest >= most
-            });
-            if is_filled { most } else { highest }
-        }
-        _ => f64::MAX,
+            highest = stored.max(highest);
+            highest >= most
+        });
+        self.open.pop();
+        if is_filled { most } else { highest }
     }
 }
 
@@ -73,6 +108,13 @@ fn is_limited(survey: &Survey, place: &Place) -> bool {
     is_compared || survey.ops().any(selects)
 }
 
+/// Whether the sum can run again before its target is set anew. If not, it only adjusts a value.
+fn builds_up(survey: &Survey, sum: &Sum) -> bool {
+    let is_reset = |&at: &usize| matches!(survey.op(at), Op::Move { target, .. } if target.is_fixed());
+    let resets = survey.resets(sum.target).filter(is_reset).collect();
+    survey.may_reach(sum.at + 1, sum.at, resets)
+}
+
 /// `files` makes scenarios in which a sum takes in a number of records, each after a change.
 pub fn require<'p>(
     survey: &Survey<'p>,
@@ -85,10 +127,12 @@ pub fn require<'p>(
     let mut plans = Vec::new();
     for sum in sums {
         let Some(format) = sum.target.format.number().filter(|format| !format.is_floating()) else { continue };
-        let starts_full = !survey.origins(sum.target).is_empty();
-        let records = if starts_full { 1.0 } else { ceiling(format) / bound(survey, sum.addend, 0) };
+        let is_loaded = !survey.origins(sum.target).is_empty();
+        let start = if is_loaded { Bounds::of(survey, &sum.target.clone().into()) } else { 0.0 };
+        let records = (ceiling(format) - start) / Bounds::of(survey, sum.addend);
         let records = (records as usize).saturating_add(2);
-        if list.beyond_limit(records).is_some() || !is_limited(survey, sum.target) {
+        let can_grow = || !is_limited(survey, sum.target) && (records <= MAX_SINGLE_STEPS || builds_up(survey, sum));
+        if list.beyond_limit(records).is_some() || can_grow() {
             let sources = survey.sources(sum.addend.places().into_iter().chain([sum.target]));
             let parts = sources.iter().flat_map(|origin| Part::found_in(survey, origin));
             plans.push((records, sum.at, parts.filter(|part| part.format.number().is_some()).collect::<Vec<_>>()));

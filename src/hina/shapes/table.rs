@@ -272,7 +272,8 @@ impl Table {
                     let table = built.loaded(draft, &source, count);
                     let mut scenarios = built.asking(draft.base, &table, &source.parts[0].ranked(Rank::Nth(count)));
                     scenarios.truncate(1);
-                    [scenarios, vec![table]].concat()
+                    // The program may refuse keys that are made up.
+                    [scenarios, vec![table, draft.with(dataset, count, |_, _| {})]].concat()
                 });
         }
     }

@@ -30,6 +30,9 @@ struct Rule {
     side: usize,
     fails: OutcomeId,
     fields: Vec<Origin>,
+    /// The addresses that it tests, and those at which it leaves a message when it fails.
+    tested: Vec<usize>,
+    marked: Vec<usize>,
     /// What runs when it fails.
     region: Region,
     /// The statements that then report it.
@@ -39,6 +42,10 @@ struct Rule {
 }
 
 impl Rule {
+    fn follows_from(&self, other: &Self) -> bool {
+        self.at != other.at && self.tested.iter().any(|address| other.marked.contains(address))
+    }
+
     fn shares_field(&self, other: &Self) -> bool {
         self.fields.iter().any(|a| other.fields.iter().any(|b| a.dataset == b.dataset && overlap(&a.range, &b.range)))
     }
@@ -73,10 +80,14 @@ impl Checks {
         let (choosing, computing) = (survey.leading_to(|at| is_choice(&at)), survey.leading_to(computes));
         // A flag that lets the record go on to more checks says that it passed.
         let consequences = Consequences::without(survey, &choosing);
+        let statuses: FxHashSet<_> =
+            survey.program.files.iter().filter_map(|it| Some(it.status.as_ref()?.address)).collect();
         let rule = |fork: &Fork<'p>| {
             // What the database answers has required items of its own.
             let is_answer = |place: &&Place| matches!(survey.program.tree[place.item].name(), "SQLCODE" | "SQLSTATE");
-            if fork.places().iter().any(is_answer) {
+            // A file that fails is no fault of a record.
+            let is_status = |place: &&Place| statuses.contains(&place.address);
+            if fork.places().iter().any(is_answer) || fork.places().iter().all(is_status) {
                 return None;
             }
             let checks = fork.checks();
@@ -99,6 +110,8 @@ impl Checks {
                     side,
                     fails: fork.decision.outcomes.start + side,
                     fields: survey.sources(fork.places()),
+                    tested: fork.places().iter().map(|place| place.address).collect(),
+                    marked: messages(survey, &region).collect(),
                     region,
                     reports,
                     tests_class: is_class || tests_width,
@@ -286,8 +299,8 @@ impl Checks {
                 let rule = &judged.rules[index];
                 // One wrong value can fail several tests of its field, and those of the flags and counts that follow from it.
                 let is_alone = |failed: Vec<&Rule>| {
-                    let mut of_fields =
-                        [rule].into_iter().chain(failed.iter().copied()).filter(|it| !it.fields.is_empty());
+                    let causes = failed.iter().copied().filter(|it| !failed.iter().any(|other| it.follows_from(other)));
+                    let mut of_fields = [rule].into_iter().chain(causes).filter(|it| !it.fields.is_empty());
                     let cause = of_fields.next();
                     failed.iter().any(|each| each.at == rule.at)
                         && of_fields.all(|each| cause.is_some_and(|cause| each.shares_field(cause)))
