@@ -8,6 +8,7 @@ use super::values::{UNBOUNDED, Values};
 use crate::data::{Format, NumberFormat, Rounding, Transfer, power_of_ten};
 use crate::design::domain::constant_in;
 use crate::design::features::{Effect, Feature, Side};
+use crate::design::mutants::decimals;
 use crate::model::decide;
 use crate::program::DecisionId;
 use crate::program::ir::{Arithmetic, Check, Condition, Op, Overflow, Place, Value};
@@ -297,6 +298,11 @@ impl Analysis<'_> {
                 .entry(at)
                 .and_modify(|most| most.values = most.values.union(&value.values))
                 .or_insert_with(|| value.clone());
+            // The ranges keep only the first decimals of a quotient.
+            let is_quotient = arithmetic.operator == Some(Operator::Divide);
+            if is_quotient || decimals(&arithmetic.value) > exact.scale {
+                self.allow_losses(at, &exact);
+            }
             let (mut stored, overflows) = self.store(at, &exact, precision, target.rounding != Rounding::Truncate);
             raises |= overflows;
             if target.overflow == Overflow::KeepTarget && (overflows || is_undefined) {
@@ -323,13 +329,23 @@ impl Analysis<'_> {
         raises
     }
 
+    fn allow_losses(&mut self, at: usize, exact: &Range10) {
+        use Effect::*;
+        let above = [LostBelowHalf, LostAboveHalf, TieAtEven, TieAtOdd].into_iter().filter(|_| exact.values.high() > 0);
+        let below = [NegativeTie, NegativeLoss, NegativeToZero].into_iter().filter(|_| exact.values.low() < 0);
+        above.chain(below).for_each(|effect| self.allow(Feature::At(at, effect)));
+    }
+
     /// The values that the target gets, and whether they can be too large for it.
     fn store(&mut self, at: usize, exact: &Range10, precision: NumberFormat, rounds: bool) -> (Values, bool) {
         use Effect::*;
         let (max, shift) = (precision.capacity(), i32::from(precision.scale) - exact.scale);
         let (kept, rounded) = (exact.values.shifted(shift, false), exact.values.shifted(shift, rounds));
         let either = |low: i128, high: i128| kept.meets(low, high) || kept.meets(-high, -low);
-        let (loses, negative) = (shift < 0, exact.values.low() < 0);
+        let negative = exact.values.low() < 0;
+        if shift < 0 {
+            self.allow_losses(at, exact);
+        }
         let effects = [
             (&[Zero][..], exact.values.meets(0, 0)),
             (&[Positive], kept.high() > 0),
@@ -341,8 +357,6 @@ impl Analysis<'_> {
             (&[FirstTooLarge], kept.meets(max + 1, max + 1)),
             (&[TooLarge], kept.high() > max),
             (&[TooSmall], kept.low() < -max),
-            (&[LostBelowHalf, LostAboveHalf, TieAtEven, TieAtOdd], loses && exact.values.high() > 0),
-            (&[NegativeTie, NegativeLoss, NegativeToZero], loses && negative),
         ];
         effects
             .into_iter()
