@@ -31,9 +31,13 @@ const NEAREST_KEPT: usize = 6;
 const FLIPS: usize = 10;
 const VARIATIONS: usize = 5;
 const ENRICHED: usize = 3;
+const REPEATS: usize = 6;
+const CROSSED: usize = 8;
 const REDRAWN: usize = 3;
 /// A check so many steps from the place is flipped half as often as one at it.
 const NEARBY: u64 = 8;
+/// From this gap on, two counts are no longer told apart.
+const FAR: u32 = 10;
 const MAX_MENDED_RECORDS: usize = 12;
 /// In so many of the first runs, a mutant's wrong value is followed.
 const STARTS_FOLLOWED: usize = 10;
@@ -64,6 +68,8 @@ pub struct Climb<'a> {
     overflowing: Option<usize>,
     /// The run from which the latest candidates were made.
     base: Option<Arc<Trial>>,
+    /// If the input has lists for UNSTRING, the run that gets furthest for its size.
+    far_list: Option<&'a Arc<Trial>>,
     /// The mutant that is hunted.
     pub patch: Option<&'a Patch>,
     pub infection: Infection,
@@ -106,6 +112,8 @@ impl<'a> Climb<'a> {
             origins,
             overflowing: (!aims.is_empty() && aims.iter().all(is_unseen_overflow)).then_some(at),
             base: None,
+            far_list: (shared.lab.domain.lists().next())
+                .and_then(|_| shared.pool.small(MAX_MENDED_RECORDS).max_by_key(|trial| trial.reach)),
             patch: None,
             infection: Infection::default(),
         };
@@ -138,7 +146,6 @@ impl<'a> Climb<'a> {
     /// How far a run stayed from a side that no run has had: by the gap between two counts or, for a flag, by how
     /// often it was set, since each error sets it once more.
     fn distance_of(&self, trial: &Trial) -> Option<u32> {
-        const FAR: u32 = 10;
         let lab = self.shared.lab;
         if let Some(at) = self.overflowing.filter(|_| trial.found.has(self.reached) && trial.steps < LONGEST_GAUGED) {
             return shortfall(lab.program, trial, at, self.aims);
@@ -237,7 +244,8 @@ impl<'a> Climb<'a> {
         // A run in which the mutant has a wrong value is nearer to showing it than one that only triggers it.
         let carried = random.random_ratio(3, 4).then(|| self.infection.pick(self.shared.lab, work, random)).flatten();
         let (carrier, at_limit) = carried.unzip();
-        let from_near = from_near && carrier.is_none();
+        let is_close = carrier.is_none() && nearest.is_some() && self.distance < FAR;
+        let from_near = from_near && carrier.is_none() && !(is_close && random.random());
         let base = carrier.or(nearest.cloned()).or(fresh).or(any.cloned())?;
         self.base = Some(base.clone());
         let domain = &self.shared.lab.domain;
@@ -261,13 +269,23 @@ impl<'a> Climb<'a> {
         // The same records again meet whatever the first ones left behind.
         let is_doubled = (self.patch.is_some() || random.random()) && base.scenario.record_count() < 20;
         candidates.extend(is_doubled.then(|| domain.joined(&base.scenario, &base.scenario, random.random())));
+        let is_formula = at_limit.is_some() && self.patch.is_some_and(|patch| matches!(patch.op, Op::Compute(_)));
+        let larger = (0..FOCUSED).filter(|_| is_formula);
+        candidates.extend(larger.filter_map(|_| domain.with_large_amount(&base.scenario, random)));
         candidates.extend((0..GRAFTS).filter_map(|_| self.grafted(&base.scenario, random)));
-        let changed = candidates.iter().rev().take(GRAFTS + 2);
+        // That may bring a count one nearer to its limit.
+        let repeats = if is_close && base.scenario.record_count() < MAX_MENDED_RECORDS { REPEATS } else { 0 };
+        candidates.extend((0..repeats).filter_map(|_| domain.with_repeated_record(&base.scenario, random)));
+        let changed = candidates.iter().rev().take(repeats + GRAFTS + 2);
         let agreeing: Vec<_> = changed.filter_map(|it| self.shared.lab.agreeing(it, work, random)).collect();
         candidates.extend(agreeing);
         let enriched = (0..ENRICHED)
             .filter_map(|_| Some(domain.enriched(&base.scenario, &self.shared.pick(random)?.trial.scenario, random)));
         candidates.extend(enriched.chain(steered));
+        // The piece of a list that matters here may share it with one that is refused further on.
+        if let Some(far) = self.far_list {
+            candidates.extend((0..CROSSED).filter_map(|_| domain.crossed(&base.scenario, &far.scenario, random)));
+        }
         candidates.shuffle(random);
         candidates.extend(at_limit.into_iter().flatten());
         Some(candidates)

@@ -5,6 +5,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::features::is_ordering;
+use super::lengths::length_checks;
 use super::pieces::Pieces;
 use crate::data::{Decimal, Field, Format, ItemId, RangeIndex, RecordFormat, convert, fill, trim_spaces};
 use crate::model::day_number;
@@ -80,7 +81,7 @@ pub struct Input<'p> {
     pub restriction: Option<&'p Restriction>,
     /// Present if the records are the turns of a conversation.
     pub terminal: Option<&'p Cics>,
-    has_alternatives: bool,
+    pub has_alternatives: bool,
 }
 
 pub struct Domain<'p> {
@@ -88,6 +89,8 @@ pub struct Domain<'p> {
     pub inputs: Vec<Input<'p>>,
     /// The statements of SQL that compare something.
     pub searches: Vec<&'p SqlOp>,
+    /// The checks that compare a count of characters.
+    pub length_checks: FxHashSet<usize>,
     shared_mentions: FxHashMap<(Range<usize>, Mention), usize>,
 }
 
@@ -167,11 +170,15 @@ impl Input<'_> {
 
     /// Whether every field holds a value of the default domain.
     pub fn is_regular(&self, record: &[u8]) -> bool {
+        self.irregular_fields(record).next().is_none()
+    }
+
+    pub fn irregular_fields(&self, record: &[u8]) -> impl Iterator<Item = &Field> {
         let is_printable = |bytes: &[u8]| bytes.iter().all(|byte| (b' '..=b'~').contains(byte));
-        self.dataset.layout.fields_of(record).into_iter().filter(|field| field.range().end <= record.len()).all(
-            |field| {
+        self.dataset.layout.fields_of(record).into_iter().filter(|field| field.range().end <= record.len()).filter(
+            move |field| {
                 let bytes = field.bytes(record);
-                match &field.format {
+                !match &field.format {
                     Format::Number(format) => match format.decode(bytes) {
                         Some(value) => {
                             format.is_floating()
@@ -251,7 +258,8 @@ impl<'p> Domain<'p> {
         };
         let inputs = program.datasets.iter().enumerate().filter(|(_, dataset)| dataset.is_input).map(input).collect();
         let searches = program.sql_ops().filter(|op| !op.checks.is_empty()).collect();
-        let mut domain = Self { program, inputs, searches, shared_mentions: FxHashMap::default() };
+        let (length_checks, shared_mentions) = (length_checks(program), FxHashMap::default());
+        let mut domain = Self { program, inputs, searches, length_checks, shared_mentions };
         domain.learn_condition_names();
         domain.learn_uses();
         let checks = program.code.iter().flat_map(|instruction| instruction.op.checks());
@@ -403,13 +411,8 @@ impl<'p> Domain<'p> {
 
     /// `tested` has the items that are tested for NUMERIC.
     fn learn_pieces(&mut self, unstring: &Unstring<Value>, tested: &FxHashSet<ItemId>) {
-        let delimiter = unstring.delimiters.first().and_then(|(delimiter, _)| delimiter.constant());
-        let Some((source, delimiter)) = unstring.source.place().zip(delimiter) else { return };
-        let receiver =
-            |place: &Place| (place.length, place.format.precision().is_some() || tested.contains(&place.item));
-        let receivers: Vec<_> = unstring.receivers.iter().filter_map(|it| it.target.place()).map(receiver).collect();
-        if receivers.len() > 1 && !delimiter.bytes.is_empty() {
-            let pieces = Pieces { delimiter: delimiter.bytes.clone(), receivers };
+        let pieces = Pieces::of(unstring, |place| tested.contains(&place.item));
+        if let Some((source, pieces)) = unstring.source.place().zip(pieces) {
             self.update(source, |_, _, profile| add_new(&mut profile.pieces, pieces.clone()));
         }
     }

@@ -15,7 +15,6 @@ use super::mutants::{Mutant, MutantKind};
 use super::pool::{Entry, Lab, Tier, Trial};
 use super::search::{Search, Shared};
 use super::steer::{Start, Steering};
-use crate::model::{Hazard, Stuck};
 use crate::program::ir::Op;
 use crate::syntax::ast::Logic;
 
@@ -34,7 +33,8 @@ const LEAST_BESIEGED: usize = 12;
 impl Search<'_> {
     /// The mutants that have no killer, and may have one.
     pub fn living(&self, mutants: &[Mutant], killers: &[Option<usize>]) -> Vec<usize> {
-        let is_alive = |&index: &usize| killers[index].is_none() && self.has_trigger(&self.possible, &mutants[index]);
+        let can_show = |mutant| [&self.possible, &self.pool.seen].iter().any(|set| self.has_trigger(set, mutant));
+        let is_alive = |&index: &usize| killers[index].is_none() && can_show(&mutants[index]);
         (0..mutants.len()).filter(is_alive).collect()
     }
 
@@ -90,13 +90,21 @@ impl Search<'_> {
                 let scenarios: Vec<_> =
                     aims.into_iter().flat_map(|(event, aim)| steering.toward(event, aim, random)).collect();
                 work += steering.work;
-                for scenario in scenarios.into_iter().map(Some).chain([None]) {
+                let mut pending: Vec<_> = [None].into_iter().chain(scenarios.into_iter().rev().map(Some)).collect();
+                let mut may_enlarge = true;
+                while let Some(scenario) = pending.pop() {
                     let trial = scenario.map_or(Some(base.clone()), |it| lab.regular(it, &mut work).map(Arc::new));
                     let Some(trial) = trial else { continue };
                     let dies = |index: &mut usize| {
                         lab.triggers(&trial, &mutants[*index]) && lab.kills(&trial, &mutants[*index].patch, &mut work)
                     };
                     let killed: Vec<_> = alive.extract_if(.., dies).collect();
+                    let hides_decimals = |&it: &usize| {
+                        mutants[it].kind == MutantKind::ExcessDecimals && lab.triggers(&trial, &mutants[it])
+                    };
+                    if alive.iter().any(hides_decimals) && std::mem::take(&mut may_enlarge) {
+                        pending.extend(lab.domain.with_large_amount(&trial.scenario, random).map(Some));
+                    }
                     caught.extend((!killed.is_empty()).then_some((trial, killed)));
                 }
             }
@@ -120,13 +128,17 @@ impl Search<'_> {
         self.attack_each(shares, mutants, killers);
     }
 
-    /// Spends the work on the few mutants that lose a step of the logic, and are known to make a wrong value. Those are
-    /// the likeliest mistakes, and seldom harmless.
+    /// Spends the work on the few mutants that lose a step of the logic or a rounding, and are known to make a wrong
+    /// value. Those are the likeliest mistakes, and seldom harmless.
     pub fn besiege(&mut self, mutants: &[Mutant], killers: &mut [Option<usize>], work: u64) {
-        use MutantKind::{DroppedCondition, DroppedStatement, DroppedValue, Grouping, SwappedField};
+        use MutantKind::{DroppedCondition, DroppedStatement, DroppedValue, ExcessDecimals, Grouping, SwappedField};
         let mut living = self.living(mutants, killers);
         living.retain(|index| {
-            matches!(mutants[*index].kind, DroppedCondition | DroppedStatement | DroppedValue | Grouping | SwappedField)
+            let Mutant { kind, patch, .. } = &mutants[*index];
+            (matches!(
+                kind,
+                DroppedCondition | DroppedStatement | DroppedValue | ExcessDecimals | Grouping | SwappedField
+            ) || matches!(patch.op, Op::Carrying(_) | Op::Jump(_)))
                 && self.infections.get(index).is_some_and(|infection| infection.spread() > 1)
         });
         let share = work / living.len().max(LEAST_BESIEGED) as u64;
@@ -134,28 +146,6 @@ impl Search<'_> {
         let first = self.pool.entries.len();
         self.attack_each(shares, mutants, killers);
         self.try_kept(mutants, killers, first, work / 6);
-    }
-
-    /// A mutant that lets a count pass its limit dies at the end of the table, whatever else is wrong with the run. A Java
-    /// list has no end, so the suite also gets that run with only the records that it needs. Gives those entries.
-    pub fn sharpen(&mut self, mutants: &[Mutant], killers: &[Option<usize>]) -> Vec<usize> {
-        let sites = &self.lab.sites;
-        let is_at_count = |mutant: &Mutant| match mutant.triggers[..] {
-            [Feature::Check(check, Side::Equal)] => !sites.computed_by(check).is_empty(),
-            _ => false,
-        };
-        let killed = (0..mutants.len()).filter_map(|index| Some((index, killers[index]?)));
-        let jobs =
-            killed.filter(|&(index, it)| is_at_count(&mutants[index]) && self.pool.entries[it].is_small(60)).collect();
-        let found = self.each(jobs, |Shared { lab, pool, .. }, (index, entry), _| {
-            let (killer, patch) = (&pool.entries[entry].trial, &mutants[index].patch);
-            lab.patched(killer, patch, &mut 0).stuck.filter(|(why, _)| *why == Stuck::Hazard(Hazard::Subscript))?;
-            let whole = lab.trial(killer.scenario.clone(), &mut 0)?;
-            Some(lab.smallest(whole, &mut 0, |trial, work| lab.kills(trial, patch, work)))
-        });
-        let mut found: Vec<_> = found.into_iter().flatten().collect();
-        found.dedup_by(|one, other| one.scenario == other.scenario);
-        found.into_iter().map(|trial| self.pool.add(trial, Tier::Regular, false)).collect()
     }
 
     fn attack_each(&mut self, shares: Vec<(usize, u64)>, mutants: &[Mutant], killers: &mut [Option<usize>]) {

@@ -14,6 +14,7 @@ use super::Random;
 use super::features::{Feature, Side};
 use super::pool::{Lab, Trial};
 use super::steer::{Start, Steering};
+use super::trace::Trace;
 use crate::data::NumberFormat;
 use crate::model::{self, Number, Observer, Patch};
 use crate::program::Program;
@@ -23,6 +24,7 @@ use crate::scenario::Scenario;
 /// How often a comparison that the wrong value reaches is steered to where that matters, before it waits for its turn.
 const STEERS_PER_CHECK: u32 = 3;
 const MAX_AIMS: usize = 6;
+const TRIES_FOR_ROUNDING: usize = 8;
 const CARRIERS_PER_SPOT: usize = 3;
 const MAX_CARRIER_RECORDS: usize = 40;
 
@@ -32,6 +34,10 @@ pub struct Infection {
     spots: BTreeMap<Spot, Carriers>,
     /// Whether the last attack took it further.
     pub is_spreading: bool,
+    /// Whether it is only what a total loses to rounding.
+    is_rounding: bool,
+    /// The mutated instruction.
+    source: usize,
 }
 
 /// The runs in which it gets to one spot.
@@ -68,7 +74,8 @@ impl Infection {
                 checks.push((check, step));
             }
         }
-        (is_new, at_limits(lab, trial, &checks, work, random))
+        (self.source, self.is_rounding) = (patch.at, matches!(patch.op, Op::Carrying(_)));
+        (is_new, self.at_limits(lab, trial, &checks, work, random))
     }
 
     /// A run that carries it to a spot which has had few turns, and that run at the limit if the spot is a comparison.
@@ -78,33 +85,60 @@ impl Infection {
         carriers.picked += 1;
         let (trial, step) = carriers.some.choose_multiple(random, 2).min_by_key(|(trial, _)| trial.steps)?;
         let check = if let Spot::Check(check) = *spot { Some((check, *step)) } else { None };
-        Some((trial.clone(), at_limits(lab, trial, check.as_slice(), work, random)))
+        let trial = trial.clone();
+        let at_limit = self.at_limits(lab, &trial, check.as_slice(), work, random);
+        Some((trial, at_limit))
     }
 
     /// How many spots it has got to.
     pub fn spread(&self) -> usize {
         self.spots.len()
     }
-}
 
-fn at_limits(lab: &Lab, trial: &Trial, checks: &[(usize, u64)], work: &mut u64, random: &mut Random) -> Vec<Scenario> {
-    if checks.is_empty() {
-        return Vec::new();
-    }
-    let (mut steering, mut scenarios) = (Steering::new(&lab.domain, &trial.scenario, trial.steps + 1), Vec::new());
-    // A change to the input that is read wrongly may well put it right.
-    steering.start = Start::AnyInput;
-    for &(check, step) in checks.choose_multiple(random, MAX_AIMS / 2) {
-        let mut events = steering.events_of(&[check]);
-        events.retain(|&event| steering.trace.step_of[event] == step);
-        for side in [if random.random() { Side::JustAbove } else { Side::JustBelow }, Side::Equal] {
-            let event = events.choose(random);
-            let aim = Feature::Check(check, side);
-            scenarios.extend(event.into_iter().flat_map(|&event| steering.toward(event, aim, random)));
+    /// The wrong value stays wrong if the inputs that it is made of stay, and others can move to the limit.
+    fn hold_cause(&self, steering: &mut Steering, checks: &[(usize, u64)]) {
+        let Trace { events, step_of, .. } = &steering.trace;
+        let is_before = |event: usize| checks.iter().any(|&(_, step)| step_of[event] < step);
+        let store = (0..events.len()).rfind(|&event| events[event].place() == (1, self.source) && is_before(event));
+        let held = store.map(|event| steering.inputs_of(event)).unwrap_or_default();
+        let is_movable = |event: usize| steering.inputs_of(event).iter().any(|input| !held.contains(input));
+        let compared = steering.events_of(&Vec::from_iter(checks.iter().map(|&(check, _)| check)));
+        if compared.into_iter().rev().take(MAX_AIMS).any(is_movable) {
+            steering.hold(|input| held.contains(input));
         }
     }
-    *work += steering.work;
-    scenarios
+
+    fn at_limits(
+        &self,
+        lab: &Lab,
+        trial: &Trial,
+        checks: &[(usize, u64)],
+        work: &mut u64,
+        random: &mut Random,
+    ) -> Vec<Scenario> {
+        if checks.is_empty() {
+            return Vec::new();
+        }
+        let (mut steering, mut scenarios) = (Steering::new(&lab.domain, &trial.scenario, trial.steps + 1), Vec::new());
+        // A change to the input that is read wrongly may well put it right. The nearest values mostly leave nothing to round.
+        steering.start = if self.is_rounding { Start::RandomValues } else { Start::AnyInput };
+        if !self.is_rounding && random.random_ratio(2, 3) {
+            self.hold_cause(&mut steering, checks);
+        }
+        let tries = if self.is_rounding { TRIES_FOR_ROUNDING } else { 1 };
+        for &(check, step) in checks.choose_multiple(random, MAX_AIMS / 2).flat_map(|it| std::iter::repeat_n(it, tries))
+        {
+            let mut events = steering.events_of(&[check]);
+            events.retain(|&event| steering.trace.step_of[event] == step);
+            for side in [if random.random() { Side::JustAbove } else { Side::JustBelow }, Side::Equal] {
+                let event = events.choose(random);
+                let aim = Feature::Check(check, side);
+                scenarios.extend(event.into_iter().flat_map(|&event| steering.toward(event, aim, random)));
+            }
+        }
+        *work += steering.work;
+        scenarios
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

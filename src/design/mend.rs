@@ -34,7 +34,7 @@ impl Lab<'_> {
                 let mut scenario =
                     (!turned.is_empty()).then(|| turned.swap_remove(random.random_range(0..turned.len())))?;
                 self.domain.settle(&mut scenario).then_some(())?;
-                let trace = Trace::of(self.program, &scenario, None, self.step_limit(&scenario));
+                let trace = Trace::of(&self.domain, &scenario, None, self.step_limit(&scenario));
                 *work += trace.steps * 4;
                 // A run that ends early sets nothing either.
                 let is_sound = trace.misread.is_none() && trace.steps * 2 > steering.trace.steps;

@@ -3,6 +3,7 @@
 mod climb;
 mod constants;
 mod conversation;
+mod counts;
 mod distractions;
 mod domain;
 mod faults;
@@ -17,6 +18,7 @@ mod inputs;
 mod irregular;
 mod items;
 mod joining;
+mod lengths;
 mod liveness;
 mod mend;
 mod mix;
@@ -268,7 +270,7 @@ fn hunt(search: &mut Search, mutants: &[Mutant], killers: &mut [Option<usize>], 
     _ = is_promising && further.iter().all(|&share| round(search, killers, share));
     search.besiege(mutants, killers, budget.hunting * 3);
     log_stage("siege", search, killers);
-    [samples, search.sharpen(mutants, killers), search.mixes(budget.max_records * 2)].concat()
+    [samples, search.vary_counts(mutants, killers), search.mixes(budget.max_records * 2)].concat()
 }
 
 /// Searches for the goals.
@@ -302,6 +304,8 @@ fn cover(search: &mut Search, goals: &[Goal], budget: &Budget) -> Result<()> {
         search.roam([], budget.unit * 2);
     }
     search.supplement(&coverage, budget.open_coverage, budget.max_records);
+    search.pursue_counts(goals, budget.unit * 3);
+    search.follow_overflows();
     log_stage("supplement", search, &[]);
     Ok(())
 }

@@ -202,6 +202,8 @@ impl<'p> Lab<'p> {
             let (trial, run) = self.observe(scenario, &mut harvest.work);
             let is_new = pool.seen.missing(&trial.found).next().is_some();
             if self.is_defined(&run) {
+                let is_mendable = is_new && pool.tier == Tier::Regular;
+                let mended = is_mendable.then(|| self.domain.of_one_type(&trial.scenario, random)).flatten();
                 if is_new
                     || pool.tier == Tier::Regular
                         && pool.room_for_pairs > 0
@@ -209,7 +211,9 @@ impl<'p> Lab<'p> {
                 {
                     harvest.trials.push(trial);
                 }
-                return;
+                let Some(next) = mended else { return };
+                scenario = next;
+                continue;
             }
             let repaired =
                 (is_new && run.doubtful.is_some()).then(|| Steering::new(&self.domain, &trial.scenario, run.steps + 1));
@@ -226,10 +230,14 @@ impl<'p> Lab<'p> {
     /// The scenario with its counts, totals and check digits made to agree with what the program works out.
     /// A change to a record breaks several at once, and mending one of them shows nothing new.
     pub fn agreeing(&self, scenario: &Scenario, work: &mut u64, random: &mut Random) -> Option<Scenario> {
-        const MAX_RECORDS: usize = 12;
-        const MAX_MENDED: usize = 5;
+        const MAX_RECORDS: usize = 14;
+        (scenario.record_count() <= MAX_RECORDS).then(|| self.agreeing_at_any_length(scenario, work, random))?
+    }
+
+    pub fn agreeing_at_any_length(&self, scenario: &Scenario, work: &mut u64, random: &mut Random) -> Option<Scenario> {
+        const MAX_MENDED: usize = 10;
         let (mut mended, mut first) = (None::<Scenario>, 0);
-        for _ in (0..MAX_MENDED).filter(|_| self.sites.has_control_totals && scenario.record_count() <= MAX_RECORDS) {
+        for _ in (0..MAX_MENDED).filter(|_| self.sites.has_control_totals) {
             let current = mended.as_ref().unwrap_or(scenario);
             let mut steering = Steering::new(&self.domain, current, self.step_limit(current));
             let found = steering.disagreement(first, |check| self.sites.is_control_total(check));

@@ -70,7 +70,7 @@ impl Search<'_> {
 
 /// Adds a recipe for each of the donor's ways that has none. Gives the work.
 fn learn(domain: &Domain, donor: &Arc<Trial>, found: &mut BTreeMap<Way, Recipe>, random: &mut Random) -> u64 {
-    let trace = Trace::of(domain.program, &donor.scenario, None, donor.steps + 1);
+    let trace = Trace::of(domain, &donor.scenario, None, donor.steps + 1);
     let deciding: Vec<_> = (0..trace.events.len()).filter(|&event| standing(&trace, event).is_some()).collect();
     let steps: Vec<_> = deciding.chunk_by(|&one, &next| trace.step_of[one] == trace.step_of[next]).collect();
     for (index, events) in steps.iter().enumerate() {
@@ -93,6 +93,7 @@ fn learn(domain: &Domain, donor: &Arc<Trial>, found: &mut BTreeMap<Way, Recipe>,
 fn standing(trace: &Trace, event: usize) -> Option<(usize, i8)> {
     Some(match trace.events[event] {
         Event::Numbers { check, gap, .. } => (check, trace.terms.value(gap).clamp(-2, 2) as i8),
+        Event::Length { check, gap, .. } => (check, gap.clamp(-2, 2) as i8),
         Event::Texts { check, order, .. } => (check, i8::from(order.is_eq())),
         Event::Class { check, is_member, .. } => (check, i8::from(is_member)),
         Event::Selector { value, .. } => (usize::MAX, trace.terms.value(value.term).clamp(0, 40) as i8),

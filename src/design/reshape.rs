@@ -4,9 +4,9 @@ use rand::Rng;
 use rand::seq::{IndexedRandom, IteratorRandom, SliceRandom};
 
 use super::Random;
-use super::domain::{Domain, Input, KeyField};
-use super::values::{set_date, step};
-use crate::data::{Field, Format, convert};
+use super::domain::{Domain, Input, KeyField, set_number};
+use super::values::{set_date, step, with_digits};
+use crate::data::{Decimal, Field, Format, convert};
 use crate::model::{calendar_date, day_number};
 use crate::program::Origin;
 use crate::scenario::{Channel, Record, Scenario};
@@ -114,6 +114,35 @@ impl Domain<'_> {
             }
         }
         changed
+    }
+
+    /// One of the wider amounts is large in all records, so that the last decimal of a factor shows in a product.
+    pub fn with_large_amount(&self, scenario: &Scenario, random: &mut Random) -> Option<Scenario> {
+        let amounts = self.inputs.iter().flat_map(|input| {
+            let used = input.fields.iter().filter(|field| input.profile(field).is_used);
+            used.filter_map(move |&field| Some((input, field, field.format.precision()?)))
+        });
+        let amounts: Vec<_> = amounts.filter(|(input, field, _)| input.is_amount(field)).collect();
+        let &(input, field, precision) = amounts.choose_weighted(random, |it| u32::from(it.2.digits).pow(3)).ok()?;
+        let (mut changed, digits) = (scenario.clone(), i32::from(precision.digits) - random.random_range(0..3));
+        for record in changed.inputs.get_mut(input.channel())?.iter_mut().filter(|it| input.has_field(it, field)) {
+            set_number(record, field, &Decimal::new(with_digits(digits, random), precision.scale.into()));
+        }
+        Some(changed)
+    }
+
+    /// A record that is steered as one of another type is of none. This gives it the missing fields of the nearest.
+    pub fn of_one_type(&self, scenario: &Scenario, random: &mut Random) -> Option<Scenario> {
+        let mut mended = None;
+        for input in self.inputs.iter().filter(|input| input.has_alternatives) {
+            for (index, record) in scenario.records(input.channel()).iter().enumerate() {
+                for field in input.irregular_fields(record) {
+                    let records = mended.get_or_insert_with(|| scenario.clone()).inputs.get_mut(input.channel())?;
+                    input.set_ordinary(&mut records[index], field, random);
+                }
+            }
+        }
+        mended
     }
 
     /// One text key gets shorter.
@@ -240,17 +269,40 @@ impl Domain<'_> {
         records.insert(at, new);
     }
 
-    /// The host with a record of the donor somewhere among its own, mostly under the keys of the one before it.
+    /// A short host with a record of the donor, once or more.
     pub fn grafted(&self, host: &Scenario, donor: &Scenario, random: &mut Random) -> Option<Scenario> {
+        let copies = [1, 1, 2, 4][random.random_range(0..4)];
+        (host.record_count() < MAX_RANDOM_RECORDS).then(|| self.with_record_of(host, donor, copies, random))?
+    }
+
+    /// The host with a record of the donor somewhere among its own, mostly under the keys of the one before it.
+    pub fn with_record_of(
+        &self,
+        host: &Scenario,
+        donor: &Scenario,
+        copies: usize,
+        random: &mut Random,
+    ) -> Option<Scenario> {
         let files: Vec<_> =
             self.inputs.iter().filter(|it| !it.is_single() && !donor.records(it.channel()).is_empty()).collect();
-        let input = files.choose(random).filter(|_| host.record_count() < MAX_RANDOM_RECORDS)?;
+        let input = files.choose(random)?;
         let (mut grafted, record) = (host.clone(), donor.records(input.channel()).choose(random)?.clone());
         let records = grafted.inputs.entry(input.channel().clone()).or_default();
         let at = random.random_range(records.len().min(1)..=records.len());
         input.graft(records, at, record, random);
-        records.splice(at..at, vec![records[at].clone(); [0, 0, 1, 3][random.random_range(0..4)]]);
+        records.splice(at..at, vec![records[at].clone(); copies - 1]);
         Some(grafted)
+    }
+
+    /// One record comes once more, with later keys.
+    pub fn with_repeated_record(&self, scenario: &Scenario, random: &mut Random) -> Option<Scenario> {
+        let input = self.inputs.iter().filter(|input| !input.is_single()).choose(random)?;
+        let mut longer = scenario.clone();
+        let records = longer.inputs.get_mut(input.channel())?;
+        let at = (0..records.len()).choose(random)?;
+        records.insert(at, records[at].clone());
+        input.advance_keys(&mut records[at + 1], random.random_range(1..100));
+        Some(longer)
     }
 
     /// The scenario with many records of `others` put in after each of one file's own. They mostly keep its keys,

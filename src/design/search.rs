@@ -174,14 +174,15 @@ impl<'p> Search<'p> {
             }
             self.attempts.clear();
             self.mix(work * 3);
-            let open = left(self);
+            let (open, mixed) = (left(self), self.pool.entries.len());
             self.pursue(&open, work * if self.herd.is_some() { 4 } else { 8 });
+            let came_nearer = self.pool.entries[mixed..].iter().any(|entry| entry.is_primary);
             if self.pool.entries.len() > first || round == 0 {
                 self.explore(work);
                 self.grow(first, max_records, work);
             }
             // With much still open, one way in may open it all.
-            if left(self).len() == before.len() && round > 0 && before.len() * 8 < goals.len() {
+            if left(self).len() == before.len() && round > 0 && !came_nearer && before.len() * 8 < goals.len() {
                 break;
             }
         }
@@ -194,6 +195,19 @@ impl<'p> Search<'p> {
     /// The plain sides that the checks of an instruction have not had yet.
     pub fn missing_sides(&self, at: usize) -> Vec<Feature> {
         sides(self.lab.program, at).into_iter().filter(|&side| self.is_wanted(side)).collect()
+    }
+
+    /// Repeating records breaks control totals, so growth does not bring a count behind them to its limit.
+    pub fn pursue_counts(&mut self, goals: &[Goal], work: u64) {
+        let sites = &self.lab.sites;
+        let is_one_off = |goal: &&Goal| {
+            matches!(goal.feature, Feature::Check(check, Side::Equal) if !sites.computed_by(check).is_empty()
+                && [Side::JustBelow, Side::JustAbove].iter().any(|&it| self.pool.seen.has(sites.bit(Feature::Check(check, it)))))
+        };
+        let open: Vec<_> = goals.iter().filter(|goal| self.is_wanted(goal.feature)).filter(is_one_off).collect();
+        if sites.has_control_totals {
+            self.pursue(&open, work);
+        }
     }
 
     /// Searches near each goal whose statement is reached.
@@ -211,6 +225,16 @@ impl<'p> Search<'p> {
         self.batch(reached, |shared, (goal, weight), harvest, random| {
             let budget = (share * weight).min(work / 2);
             let (mut aims, bit) = (sides(shared.lab.program, goal.at), shared.lab.sites.bit(goal.feature));
+            // Once a condition is evaluated, coming near the limit of another leads away from it.
+            let condition = |feature: &Feature| match *feature {
+                Feature::Decisive(condition, _) => Some(condition),
+                Feature::Check(check, _) => Some(shared.lab.program.checks[check]),
+                _ => None,
+            };
+            let is_own = |aim: &Feature| condition(aim) == condition(&goal.feature);
+            if aims.iter().any(|aim| is_own(aim) && shared.pool.seen.has(shared.lab.sites.bit(*aim))) {
+                aims.retain(is_own);
+            }
             if matches!(shared.lab.program.code[goal.at].op, Op::Dispatch { .. }) {
                 aims.extend(
                     [Effect::TooLarge, Effect::TooSmall, Effect::ZeroDivisor]
@@ -218,7 +242,17 @@ impl<'p> Search<'p> {
                 );
             }
             let mut climb = Climb::new(shared, goal.at, &aims, &[], random);
-            harvest.trials.extend(climb.run(budget, &mut harvest.work, random, |trial, _| trial.found.has(bit)));
+            // What it passes on its way may be another goal, or a nearer start for the next round.
+            let (mut seen, mut passed) = (shared.pool.seen.clone(), Vec::new());
+            let found = climb.run(budget, &mut harvest.work, random, |trial, _| {
+                if seen.missing(&trial.found).any(|new| shared.lab.sites.is_of_decision(new)) {
+                    seen.add_all(&trial.found);
+                    passed.push(trial.scenario.clone());
+                }
+                trial.found.has(bit)
+            });
+            harvest.trials.extend(found);
+            harvest.trials.extend(passed.into_iter().filter_map(|it| shared.lab.trial(it, &mut harvest.work)));
         });
     }
 
@@ -280,23 +314,29 @@ impl<'p> Search<'p> {
                 sites.computed_by(check).iter().any(|&at| trial.found.has(sites.bit(Feature::At(at, Effect::TooLarge))))
             };
             let tests = smallest(&|trial| trial.found.touches(sites.bit(Feature::Check(check, Side::Equal))), 2);
-            for (first, second) in
-                smallest(&overflows, 1).into_iter().flat_map(|first| tests.iter().map(move |&second| (first, second)))
-            {
-                let mut last_records = second.clone();
-                last_records
-                    .inputs
-                    .values_mut()
-                    .for_each(|records| drop(records.drain(..records.len().saturating_sub(1))));
-                let joined = self.lab.domain.joined(first, &last_records, true);
-                // What opens a batch may have been shrunk away from the records that overflow.
-                let mut opening = second.clone();
-                opening.inputs.values_mut().for_each(|records| drop(records.pop()));
-                scenarios.extend([self.lab.domain.joined(&opening, &joined, true), joined]);
+            let first = smallest(&overflows, 1).pop().and_then(|it| self.lab.trial(it.clone(), &mut 0));
+            let Some(first) = first.map(|it| self.lab.smallest(it, &mut 0, |it, _| overflows(it)).scenario) else {
+                continue;
+            };
+            for second in tests {
+                // The file's own trailer may follow that of the batch.
+                for count in 1..=2 {
+                    let (mut opening, mut closing) = (second.clone(), second.clone());
+                    for (records, last) in opening.inputs.values_mut().zip(closing.inputs.values_mut()) {
+                        *last = records.split_off(records.len().saturating_sub(count));
+                    }
+                    let joined = self.lab.domain.joined(&first, &closing, true);
+                    // What opens a batch may have been shrunk away from the records that overflow.
+                    scenarios.extend([self.lab.domain.joined(&opening, &joined, true), joined]);
+                }
             }
         }
         scenarios.retain(|scenario| scenario.record_count() < 400);
-        self.consider_all(scenarios);
+        // The trailer's count may be tested before its total.
+        self.batch(scenarios, |Shared { lab, pool, .. }, scenario, harvest, random| {
+            let agreeing = lab.agreeing_at_any_length(&scenario, &mut harvest.work, random);
+            [scenario].into_iter().chain(agreeing).for_each(|it| lab.consider(it, pool, harvest, random));
+        });
     }
 
     /// Steers each run that took a new way to the ways next to it, and to nothing else. That crosses a large program

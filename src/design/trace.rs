@@ -5,13 +5,13 @@ use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
+use super::domain::Domain;
 use crate::data::{Format, NumberFormat, trim_spaces};
 use crate::model::{
-    self, ByteSource, Number, Observer, Patch, Position, Shadow, Symbolic, Term, TermId, Terms, Variable,
+    self, ByteSource, Note, Number, Observer, Patch, Position, Shadow, Symbolic, Term, TermId, Terms, Variable,
     iso_day_number,
 };
-use crate::program::Program;
-use crate::program::ir::{Check, Class, FileOp, Test};
+use crate::program::ir::{Check, Class, FileOp, Op, Test};
 use crate::scenario::Scenario;
 use crate::syntax::ast::Relation;
 
@@ -47,6 +47,18 @@ pub enum Event {
         text: Traced,
         pattern: Vec<u8>,
     },
+    /// A count of characters is compared, and the left operand is so much greater.
+    Length {
+        check: usize,
+        relation: Relation,
+        gap: i64,
+    },
+    /// A STRING has made this text, and left so much room. Below zero, so much did not fit.
+    Room {
+        at: usize,
+        text: Traced,
+        left: i64,
+    },
     Store {
         at: usize,
         value: Symbolic,
@@ -74,10 +86,26 @@ impl Event {
     /// Events at the same place have the same key.
     pub fn place(&self) -> (u8, usize) {
         match *self {
-            Self::Numbers { check, .. } | Self::Texts { check, .. } | Self::Class { check, .. } => (0, check),
-            Self::Store { at, .. } | Self::Search { at, .. } => (1, at),
+            Self::Numbers { check, .. }
+            | Self::Texts { check, .. }
+            | Self::Class { check, .. }
+            | Self::Length { check, .. } => (0, check),
+            Self::Store { at, .. } | Self::Search { at, .. } | Self::Room { at, .. } => (1, at),
             Self::Selector { at, .. } | Self::Divisor { at, .. } | Self::Key { at, .. } => (2, at),
         }
+    }
+
+    /// The input bytes in the texts that it is about.
+    pub fn characters(&self) -> impl Iterator<Item = (u8, Position)> {
+        let texts = match self {
+            Self::Texts { left, right, .. } => [&left[..], right],
+            Self::Class { text, .. } | Self::Search { text, .. } | Self::Room { text, .. } => [&text[..], &[]],
+            _ => [&[][..]; 2],
+        };
+        texts.into_iter().flatten().filter_map(|&(byte, source)| match source {
+            ByteSource::Input(position) => Some((byte, position)),
+            _ => None,
+        })
     }
 }
 
@@ -94,16 +122,16 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub fn of(program: &Program, scenario: &Scenario, patch: Option<&Patch>, step_limit: u64) -> Self {
+    pub fn of(domain: &Domain, scenario: &Scenario, patch: Option<&Patch>, step_limit: u64) -> Self {
         let mut tracer = Tracer {
-            program,
+            domain,
             shadow: Shadow::default(),
             events: Vec::new(),
             step_of: Vec::new(),
             instructions: Vec::new(),
             misread: None,
         };
-        let run = model::run(program, scenario, patch, step_limit, &mut tracer);
+        let run = model::run(domain.program, scenario, patch, step_limit, &mut tracer);
         tracer.end_step();
         Self {
             events: tracer.events,
@@ -155,7 +183,7 @@ impl Trace {
 }
 
 struct Tracer<'a> {
-    program: &'a Program,
+    domain: &'a Domain<'a>,
     shadow: Shadow,
     events: Vec<Event>,
     step_of: Vec<u64>,
@@ -215,8 +243,21 @@ impl Observer for Tracer<'_> {
     }
 
     fn compared_numbers(&mut self, check: &Check, left: &Number, right: &Number) {
-        let event = self.numbers(check, left, right);
+        let event = self.numbers(check, left, right).or_else(|| match check.test {
+            Test::Numbers(relation, _) if self.domain.length_checks.contains(&check.id) => {
+                Some(Event::Length { check: check.id, relation, gap: left.value.subtract(&right.value).to_integer() })
+            }
+            _ => None,
+        });
         self.events.extend(event);
+    }
+
+    fn noted(&mut self, at: usize, note: Note) {
+        if let (Note::RoomLeft(left), Op::String(string)) = (note, &self.domain.program.code[at].op)
+            && let Some(target) = string.target.place().map(|it| it.range()).filter(|it| self.depends_on_input(it))
+        {
+            self.events.push(Event::Room { at, text: self.traced(&[], target), left });
+        }
     }
 
     fn compared_texts(
@@ -288,7 +329,7 @@ impl Observer for Tracer<'_> {
     }
 
     fn keyed(&mut self, at: usize, op: &FileOp, key: usize, memory: &[u8], bytes: Range<usize>) {
-        if let Some(dataset) = self.program.files[op.file].dataset {
+        if let Some(dataset) = self.domain.program.files[op.file].dataset {
             self.events.push(Event::Key { at, dataset, key, value: self.traced(memory, bytes) });
         }
     }

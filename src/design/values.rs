@@ -64,7 +64,7 @@ fn meaning(field: &Field, profile: &Profile) -> Meaning {
     }
 }
 
-fn set_text(record: &mut [u8], field: &Field, text: &[u8]) {
+pub fn set_text(record: &mut [u8], field: &Field, text: &[u8]) {
     if let Some(bytes) = record.get_mut(field.range()) {
         convert(
             text,
@@ -215,13 +215,17 @@ impl Input<'_> {
             && (self.allowed(field).is_none() && !self.keys.iter().any(|key| field.overlaps(&key.range)))
     }
 
+    /// Whether a number is no date and no code, and the configuration leaves it free.
+    pub fn is_amount(&self, field: &Field) -> bool {
+        let profile = self.profile(field);
+        meaning(field, profile) == Meaning::Plain && profile.codes.len() < 2 && self.allowed(field).is_none()
+    }
+
     /// An ordinary value or, for a plain number, one of any size.
     pub fn set_amount(&self, record: &mut [u8], field: &Field, random: &mut Random) {
-        let profile = self.profile(field);
-        match field.format.precision().filter(|_| meaning(field, profile) == Meaning::Plain && profile.codes.len() < 2)
-        {
-            Some(precision) if self.allowed(field).is_none() && random.random() => {
-                let (low, high) = profile.bounds.unwrap_or((0, i128::MAX));
+        match field.format.precision() {
+            Some(precision) if self.is_amount(field) && random.random() => {
+                let (low, high) = self.profile(field).bounds.unwrap_or((0, i128::MAX));
                 let mantissa = with_digits(random.random_range(1..=precision.digits.into()), random);
                 set_number(record, field, &Decimal::new(mantissa.min(high).max(low), precision.scale.into()))
             }

@@ -73,7 +73,7 @@ pub trait Observer {
     fn dividing(&mut self, at: usize, divisor: &Number) {}
     #[inline]
     fn moving_text(&mut self, at: usize, text: &[u8], target_length: usize) {}
-    /// INSPECT looks for every occurrence of the pattern in the text.
+    /// INSPECT or UNSTRING looks for every occurrence of the pattern in the text.
     #[inline]
     fn searching(&mut self, at: usize, memory: &[u8], text: Range<usize>, pattern: Range<usize>) {}
     #[inline]

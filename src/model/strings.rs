@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::machine::{Machine, Raised, Step};
 use super::{Note, Observer};
-use crate::data::{Format, NumberFormat};
+use crate::data::{Decimal, Format, NumberFormat};
 use crate::program::ir::Value;
-use crate::syntax::ast::{Concatenation, Exception, Inspect, InspectMode, InspectRule, Unstring};
+use crate::syntax::ast::{Concatenation, Exception, Inspect, InspectMode, InspectRule, Operator, Unstring};
 
 /// An INSPECT rule with its operands located.
 struct Scan {
@@ -69,6 +69,9 @@ impl<O: Observer> Machine<'_, O> {
         let Some(mut next) = self.pointed_at(&unstring.pointer, &source)? else { return Ok(()) };
         let delimiters =
             unstring.delimiters.iter().map(|(each, all)| Ok((self.text(each)?, *all))).collect::<Step<Vec<_>>>()?;
+        if let Some((delimiter, _)) = delimiters.first() {
+            self.observer.searching(self.at, &self.memory, next..source.end, delimiter.clone());
+        }
         let mut filled = 0;
         for receiver in &unstring.receivers {
             let Some(place) = receiver.target.place().filter(|_| next < source.end) else { break };
@@ -122,7 +125,11 @@ impl<O: Observer> Machine<'_, O> {
             .map_or(view.bytes.clone(), |format| self.scratch(&format.characters(&self.memory[view.bytes.clone()])));
         let matches = self.matches(&inspect.tallying, &target)?;
         for (index, rule) in inspect.tallying.iter().enumerate() {
-            self.add_to(&rule.result, matches.iter().filter(|(matched, _)| *matched == index).count())?;
+            let count = matches.iter().filter(|(matched, _)| *matched == index).count();
+            self.add_to(&rule.result, count)?;
+            if self.observer.shadow().is_some() {
+                self.trace_lookup(rule, target.start + count);
+            }
         }
         let mut found = matches.len();
         if let [rule @ InspectRule { mode: InspectMode::Converting, .. }] = &inspect.replacing[..] {
@@ -141,6 +148,20 @@ impl<O: Observer> Machine<'_, O> {
             self.store_number(view.bytes, &view.format, &digits.into(), negative);
         }
         Ok(())
+    }
+
+    /// Check digits get a character's value by counting up to it in an alphabet, here until `end`. For a digit, the
+    /// shadow then has the count follow the input.
+    fn trace_lookup(&mut self, rule: &InspectRule<Value>, end: usize) -> Option<()> {
+        let sought = self.locate(rule.before.as_ref()?.place()?).ok().filter(|it| it.len() == 1)?;
+        let value = char::from(self.memory[sought.start]).to_digit(10)?;
+        self.memory[end.checked_sub(value as usize)?..].starts_with(b"0123456789").then_some(())?;
+        let digit = self.number_in(sought, &Format::Number(NumberFormat::zoned(1, 0, false)), false).ok()?;
+        let rest = Decimal::from(self.integer(&rule.result).ok()? - i64::from(value));
+        let (count, counter) = (self.operate(&rest.into(), Operator::Add, &digit)?, rule.result.place()?);
+        let bytes = self.locate(counter).ok()?;
+        self.store_number(bytes, &counter.format, &count, false);
+        Some(())
     }
 
     fn scan(&mut self, rule: &InspectRule<Value>, target: &Range<usize>) -> Step<Scan> {

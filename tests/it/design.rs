@@ -1,7 +1,7 @@
 //! What the designer reaches, rules out and leaves open, on the model alone.
 
 use cobol_verify::config::Effort;
-use cobol_verify::design::{Case, DesignOptions, Domain, MutantKind, Status, Suite, Tier, design};
+use cobol_verify::design::{Case, DesignOptions, Domain, Mutant, MutantKind, Status, Suite, Tier, design};
 use cobol_verify::hina::classify;
 use cobol_verify::program::{LoadOptions, Program};
 use cobol_verify::scenario::{Channel, Scenario};
@@ -298,4 +298,62 @@ fn a_search_with_go_to_and_a_table_that_fills_itself_meet_their_items() {
     };
     assert_eq!(ids(|status| matches!(status, Status::Open(_))), [""; 0]);
     assert!(ids(|status| matches!(status, Status::Met(_))).contains(&"IN-T002"));
+}
+
+#[test]
+fn words_get_the_lengths_that_the_program_counts() {
+    let suite = suite(
+        "PIC X(70).",
+        "01 A PIC X(30). 01 B PIC X(30). 01 PACKED PIC X(30). 01 SHOWN PIC X(24).\n01 N PIC 99. 01 I PIC 99. 01 KEPT PIC 99.",
+        "MOVE 0 TO N KEPT\nUNSTRING R DELIMITED BY ',' INTO A COUNT N B\nPERFORM VARYING I FROM 1 BY 1 UNTIL I > 30\n\
+         IF B(I:1) NOT = SPACE ADD 1 TO KEPT MOVE B(I:1) TO PACKED(KEPT:1) END-IF END-PERFORM\n\
+         IF A NOT = SPACES AND N = 17 AND KEPT = 3 DISPLAY 'BOTH' END-IF\n\
+         STRING 'TO ' DELIMITED SIZE B DELIMITED SPACE INTO SHOWN ON OVERFLOW DISPLAY 'CUT' END-STRING",
+    );
+    assert_all_covered(&suite);
+    let fit = suite.goals.iter().find(|goal| goal.description.starts_with("the text just fits")).unwrap();
+    assert!(matches!(fit.status, Status::Met(_)), "{fit:?}");
+}
+
+#[test]
+fn a_piece_of_a_list_is_a_date_and_another_has_check_digits() {
+    assert_all_covered(&suite(
+        "PIC X(40).",
+        "01 A PIC X(12). 01 B PIC X(10). 01 D. 05 Y PIC X(4). 05 M PIC XX. 05 DD PIC XX.\n01 DAY-NO REDEFINES D PIC 9(8).\n\
+         01 ABC PIC X(16) VALUE '0123456789ABCDEF'. 01 I PIC 99. 01 N PIC 99. 01 S PIC 9(6).",
+        "MOVE SPACES TO A B D MOVE 0 TO S\nUNSTRING R DELIMITED BY ',' INTO A B\nUNSTRING B DELIMITED BY '/' INTO DD M Y\n\
+         PERFORM VARYING I FROM 1 BY 1 UNTIL I > 12 MOVE 0 TO N\nINSPECT ABC TALLYING N FOR CHARACTERS BEFORE A(I:1)\n\
+         COMPUTE S = FUNCTION MOD(S * 10 + N, 97) END-PERFORM\nIF A NUMERIC AND S = 1 AND D NUMERIC\n\
+         IF FUNCTION TEST-DATE-YYYYMMDD(DAY-NO) = 0 DISPLAY 'GOOD' END-IF END-IF",
+    ));
+}
+
+#[test]
+fn a_batch_whose_count_agrees_is_followed_past_an_overflow_and_to_a_tie() {
+    let suite = suite(
+        ". 05 KIND PIC X. 05 V PIC 9(5). 05 C PIC 99. 05 H PIC 9(6).",
+        "01 HASH PIC 9(6) VALUE 0. 01 N PIC 99 VALUE 0. 01 GOOD PIC 99 VALUE 0. 01 BAD PIC 99 VALUE 0.",
+        "IF KIND = 'D' ADD V TO HASH ADD 1 TO N IF C = 7 ADD 1 TO GOOD ELSE ADD 1 TO BAD END-IF END-IF\n\
+         IF KIND = 'T'\nIF C = N IF H NOT = HASH DISPLAY 'WRONG' ELSE\n\
+         IF BAD < 3 OR BAD <= GOOD DISPLAY 'GOOD' END-IF END-IF END-IF\n\
+         MOVE 0 TO HASH N GOOD BAD END-IF",
+    );
+    assert_all_covered(&suite);
+    let is_of_hash = |mutant: &Mutant| mutant.kind == MutantKind::Overflow && mutant.mistake.contains("HASH");
+    let overflow = suite.mutants.iter().find(|(mutant, _)| is_of_hash(mutant)).unwrap();
+    assert!(matches!(overflow.1, Status::Met(_)), "{overflow:?}");
+}
+
+#[test]
+fn the_last_decimal_of_a_rate_shows_through_a_large_amount_and_at_a_limit() {
+    let suite = suite(
+        ". 05 LOAN PIC 9(11)V99. 05 RATE PIC 99V999. 05 OURS PIC 9(7)V99. 05 THEIRS PIC 9(7)V99.",
+        "01 MONTHLY PIC 9V9(10). 01 DUE PIC 9(11). 01 ALLOWED PIC 9(5)V99.",
+        "COMPUTE MONTHLY = RATE / 1200\nCOMPUTE DUE = LOAN * MONTHLY DISPLAY DUE\nCOMPUTE ALLOWED ROUNDED = OURS * .001\n\
+         IF ALLOWED > 25 MOVE 25 TO ALLOWED END-IF\nIF THEIRS - OURS > ALLOWED DISPLAY 'OPEN' END-IF",
+    );
+    for mistake in ["rounds MONTHLY where COBOL cuts it", "cuts ALLOWED where COBOL rounds it"] {
+        let (_, status) = suite.mutants.iter().find(|(mutant, _)| mutant.mistake == mistake).unwrap();
+        assert!(matches!(status, Status::Met(_)), "{mistake}: {status:?}");
+    }
 }

@@ -102,7 +102,9 @@ fn a_named_finding_is_replayed_and_exported() {
 
 #[test]
 fn two_bugs_and_an_exception_are_three_findings() {
-    let throws = "if (!savings) { if (balance.signum() == 0) throw new IllegalStateException();";
+    // An exception hides what its scenario would have shown, so this one is rare.
+    let throws =
+        "if (balance.compareTo(new BigDecimal(\"4711.00\")) == 0) throw new IllegalStateException(); if (!savings) {";
     let findings =
         Project::new(&[HALF_EVEN, ("BALANCE) >= 0", "BALANCE) > 0"), ("if (!savings) {", throws)]).findings();
     assert_eq!(findings.len(), 3, "{findings:#?}");

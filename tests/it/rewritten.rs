@@ -65,6 +65,24 @@ fn misplaced_statements_and_late_rounding_show_through_a_limit() {
 }
 
 #[test]
+fn a_count_at_its_limit_has_other_records_among_its_own() {
+    assert_told_apart(
+        "01 GOOD PIC 999 VALUE 0. 01 LINES-USED PIC 99 VALUE 0. 01 NEEDED PIC 9. 01 CUT PIC XX.",
+        "IF KIND NOT = 'G' DISPLAY 'REFUSED' EXIT PERFORM CYCLE END-IF
+         IF GOOD > 24 DISPLAY 'CHEAP' END-IF ADD 1 TO GOOD
+         MOVE 1 TO NEEDED IF UNITS = 4711 MOVE 2 TO NEEDED END-IF
+         IF LINES-USED + NEEDED > 12 DISPLAY 'PAGE' MOVE 0 TO LINES-USED END-IF ADD NEEDED TO LINES-USED
+         IF ID-NO = SPACES DISPLAY 'BLANK' ELSE DISPLAY ID-NO END-IF",
+        "",
+        &[
+            ("DISPLAY 'REFUSED'", "DISPLAY 'REFUSED' ADD 1 TO GOOD"),
+            ("LINES-USED + NEEDED >", "LINES-USED + 1 >"),
+            ("IF ID-NO = SPACES", "MOVE ID-NO TO CUT IF CUT = SPACES"),
+        ],
+    );
+}
+
+#[test]
 fn a_pattern_comes_twice_and_a_sum_of_earlier_records_is_met() {
     assert_told_apart(
         "01 TEXT-LINE PIC X(4). 01 OLD PIC 9(5) VALUE 0. 01 OLDER PIC 9(5) VALUE 0.",

@@ -80,7 +80,7 @@ pub enum Side {
     /// Different only in leading spaces; for a class, a text with a space.
     OtherSpacing,
     Blank,
-    /// It starts with the other operand, and goes on.
+    /// It starts with the other operand, and goes on. If that is blank, with only its last character.
     Longer,
     /// An operand has lost something in this way since it was last set.
     AfterOverflow = FIRST_STEPPING_STONE as isize,
@@ -88,6 +88,7 @@ pub enum Side {
 
 impl Side {
     pub const ALL: &[Self] = Self::VARIANTS;
+    pub const OF_COUNTS: &[Self] = Self::ALL.split_at(Self::EqualAfterOverflow as usize).0;
     pub const OF_NUMBERS: &[Self] = Self::ALL.split_at(Self::OtherOrderInEbcdic as usize).0;
 }
 
@@ -287,6 +288,11 @@ impl Sites {
 
     pub fn computed_by(&self, check: usize) -> &[usize] {
         &self.computed_by[check]
+    }
+
+    /// Whether the bit is about a check, a condition or an outcome.
+    pub fn is_of_decision(&self, bit: Bit) -> bool {
+        bit.site as usize >= self.first_check
     }
 
     /// Whether the bit is about the way that a run takes, and not about a value.

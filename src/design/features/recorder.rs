@@ -180,7 +180,7 @@ impl Observer for Recorder<'_> {
         if order.is_eq() || !self.sites.compares_input(check.id) {
             return self.order(check, order, false);
         }
-        let (left, right) = (trim_spaces(&memory[left]), trim_spaces(&memory[right]));
+        let (whole, left, right) = (left.len(), trim_spaces(&memory[left]), trim_spaces(&memory[right]));
         let common = left.iter().zip(right).take_while(|(left, right)| left == right).count();
         let [first, second] = [left, right].map(|text| text.get(common).copied().unwrap_or(b' '));
         let carries = |high: &[u8], low: &[u8]| {
@@ -196,7 +196,8 @@ impl Observer for Recorder<'_> {
         self.side(check, Side::OtherCase, left.eq_ignore_ascii_case(right));
         self.side(check, Side::OtherSpacing, left.trim_ascii_start() == right.trim_ascii_start());
         self.side(check, Side::Blank, left.is_empty());
-        self.side(check, Side::Longer, !right.is_empty() && common == right.len());
+        let is_last_only = whole > 1 && left.len() == whole && left.trim_ascii_start().len() == 1;
+        self.side(check, Side::Longer, if right.is_empty() { is_last_only } else { common == right.len() });
     }
 
     fn classified(&mut self, check: &Check, memory: &[u8], bytes: Range<usize>, is_member: bool) {

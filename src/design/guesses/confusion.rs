@@ -1,6 +1,6 @@
 //! Guesses at what a translator confuses: two fields that mostly agree, and two comparisons that mostly do.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::with_check;
 use crate::data::{Decimal, ItemId, Rounding};
@@ -13,7 +13,10 @@ use crate::syntax::ast::{Operator, Relation};
 const MAX_RELATIVES: usize = 2;
 
 /// For each number, those that often have its value and sometimes another.
-pub struct Relatives<'p>(FxHashMap<ItemId, Vec<&'p Place>>);
+pub struct Relatives<'p> {
+    of_item: FxHashMap<ItemId, Vec<&'p Place>>,
+    set_to_one: FxHashSet<ItemId>,
+}
 
 fn plain_number(place: &&Place) -> bool {
     place.is_fixed() && place.format.number().is_some()
@@ -23,12 +26,17 @@ impl<'p> Relatives<'p> {
     pub fn new(program: &'p Program) -> Self {
         // Each field with those that start from it, and whether they are then made to differ.
         let (mut heirs, mut stores) = (FxHashMap::<_, (_, Vec<_>)>::default(), FxHashMap::<_, usize>::default());
-        let mut is_read = vec![false; program.tree.items.len()];
+        let (mut is_read, mut set_to_one) = (vec![false; program.tree.items.len()], FxHashSet::default());
         for (_, instruction) in program.own_code() {
             let op = &instruction.op;
             op.operands().into_iter().flat_map(Value::places).for_each(|place| is_read[place.item] = true);
             let (source, is_formula) = match op {
-                Op::Move { source: Value::Constant(_), .. } | Op::Initialize { .. } => continue,
+                Op::Move { source: source @ Value::Constant(_), target } => {
+                    set_to_one
+                        .extend(source.constant_number().filter(|&it| *it == Decimal::from(1)).map(|_| target.item));
+                    continue;
+                }
+                Op::Initialize { .. } => continue,
                 Op::Move { source, .. } => (source.place(), false),
                 Op::Compute(arithmetic) if arithmetic.operator.is_none() => (first_term(&arithmetic.value), true),
                 _ => (None, false),
@@ -54,17 +62,24 @@ impl<'p> Relatives<'p> {
                 }
             }
         }
-        Self(relatives)
+        Self { of_item: relatives, set_to_one }
     }
 
     /// The value with a relative in the place of each field, except those that the instruction sets.
     fn swapped<'a>(&'a self, value: &'a Value, set: &'a [&Place]) -> impl Iterator<Item = Value> + 'a {
         let is_kept = |place: &&Place| set.iter().all(|target| target.item != place.item);
         value.parts().into_iter().enumerate().flat_map(move |(index, part)| {
-            let relatives = part.place().filter(is_kept).and_then(|place| self.0.get(&place.item));
+            let relatives = part.place().filter(is_kept).and_then(|place| self.of_item.get(&place.item));
             let relatives = relatives.into_iter().flatten().copied().filter(is_kept);
             relatives.map(move |relative| replaced(value, &mut { index }, &relative.clone().into()))
         })
+    }
+
+    /// A count and a step that is mostly 1 are tested for a limit, as the lines of a page are, and the step is left out.
+    fn usual_step(&self, check: &Check) -> Option<Check> {
+        let Value::Binary(count, Operator::Add, step) = &check.left else { return None };
+        let left = Value::binary((**count).clone(), Operator::Add, Value::integer(1));
+        self.set_to_one.contains(&step.place()?.item).then(|| Check { left, ..check.clone() })
     }
 
     pub fn confused(&self, program: &Program, at: usize) -> Vec<(Op, Vec<Feature>)> {
@@ -80,6 +95,9 @@ impl<'p> Relatives<'p> {
                     let others: Vec<_> = check.right().into_iter().flat_map(Value::places).collect();
                     let swapped = self.swapped(&check.left, &others).map(|left| Check { left, ..check.clone() });
                     found.extend(swapped.map(|new| (with_check(op, &new), ran())));
+                    let at_limit =
+                        [Side::JustBelow, Side::Equal, Side::JustAbove].map(|it| Feature::Check(check.id, it));
+                    found.extend(self.usual_step(check).map(|new| (with_check(op, &new), at_limit.into())));
                     found.extend(cut_quotient(check).map(|new| (with_check(op, &new), ran())));
                     let near = near_comparison(check).or_else(|| one_more(program, check));
                     found.extend(near.map(|(side, new)| (with_check(op, &new), vec![Feature::Check(check.id, side)])));

@@ -121,8 +121,14 @@ fn uncut(op: &Op) -> Vec<Op> {
 fn loose_comparisons(check: &Check) -> Vec<(Vec<Side>, Check)> {
     let (Some(left), Test::Texts(relation, right)) = (check.left.place(), &check.test) else { return Vec::new() };
     let text = right.constant().map(|constant| trim_spaces(&constant.bytes));
-    if left.format.number().is_some() || right.constant().is_some_and(|constant| constant.format.is_none()) {
+    let start = |length| {
+        let is_part = (1..left.length).contains(&length) && left.is_fixed();
+        is_part.then(|| (vec![Side::Longer], Check { left: Place { length, ..left.clone() }.into(), ..check.clone() }))
+    };
+    if left.format.number().is_some() {
         return Vec::new();
+    } else if right.constant().is_some_and(|constant| constant.format.is_none()) {
+        return Vec::from_iter(start(left.length.saturating_sub(1)).filter(|_| text == Some(b"")));
     }
     let through = |function| {
         let [left, right] = [&check.left, right].map(|value| Value::call(function, vec![value.clone()]));
@@ -136,9 +142,6 @@ fn loose_comparisons(check: &Check) -> Vec<(Vec<Side>, Check)> {
     if text.map_or(left.length > 1, |text| text.len() < left.length) {
         loose.push((vec![Side::OtherSpacing], through(Function::Trim)));
     }
-    if let Some(text) = text.filter(|text| (1..left.length).contains(&text.len()) && left.is_fixed()) {
-        let start = Place { length: text.len(), ..left.clone() };
-        loose.push((vec![Side::Longer], Check { left: start.into(), ..check.clone() }));
-    }
+    loose.extend(text.and_then(|text| start(text.len())));
     loose
 }

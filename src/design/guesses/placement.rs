@@ -1,6 +1,6 @@
-//! Guesses at a statement on the wrong side of a decision, and at decisions in the wrong order.
+//! Guesses at a statement on the wrong side of a decision or of a GO TO, and at decisions in the wrong order.
 
-use crate::design::features::Feature;
+use crate::design::features::{Effect, Feature};
 use crate::design::goals::is_loop_control;
 use crate::design::liveness::Liveness;
 use crate::model::Patch;
@@ -36,7 +36,9 @@ impl Fork {
 
 /// Each with its trigger.
 pub fn misplaced(program: &Program, liveness: &Liveness, at: usize) -> Vec<(Patch, Feature)> {
-    let Some(Fork { first_outcome, arms }) = Fork::at(program, at) else { return Vec::new() };
+    let Some(Fork { first_outcome, arms }) = Fork::at(program, at) else {
+        return Vec::from_iter(too_short(program, at).map(|op| (Patch { at, op }, Feature::At(at, Effect::Ran))));
+    };
     let (op, end, mut found) = (&program.code[at].op, arms[1].end, Vec::new());
     let mut add = |at, op, way: usize| found.push((Patch { at, op }, Feature::Outcome(first_outcome + way)));
     for way in [0, 1] {
@@ -68,6 +70,13 @@ pub fn misplaced(program: &Program, liveness: &Liveness, at: usize) -> Vec<(Patc
         }
     }
     found
+}
+
+/// A GO TO that also runs the last of the paragraphs that it skips.
+fn too_short(program: &Program, at: usize) -> Option<Op> {
+    let Op::Jump(target) = program.code[at].op else { return None };
+    let Op::Enter(paragraph) = program.code.get(target)?.op else { return None };
+    Some(program.paragraphs[paragraph.checked_sub(1)?].code.start).filter(|&start| start > at).map(Op::Jump)
 }
 
 fn is_action(program: &Program, at: usize) -> bool {

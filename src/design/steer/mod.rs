@@ -15,6 +15,7 @@ pub use self::z3::Z3;
 use super::Random;
 use super::domain::{Domain, Input};
 use super::features::{Effect, Feature, LAST_ENTRY, Side, beyond};
+use super::pieces::Pieces;
 use super::trace::{Event, Trace, Traced};
 use super::values::step_text;
 use crate::data::{Decimal, Format, NumberFormat, power_of_ten};
@@ -45,7 +46,7 @@ impl<'a> Steering<'a> {
     }
 
     pub fn patched(domain: &'a Domain<'a>, scenario: &'a Scenario, patch: Option<&Patch>, step_limit: u64) -> Self {
-        let trace = Trace::of(domain.program, scenario, patch, step_limit);
+        let trace = Trace::of(domain, scenario, patch, step_limit);
         let path = trace
             .events
             .iter()
@@ -109,6 +110,8 @@ impl<'a> Steering<'a> {
             Event::Texts { check, .. } | Event::Class { check, .. } => {
                 Side::ALL.iter().map(|&side| Feature::Check(check, side)).collect()
             }
+            Event::Length { check, .. } => Side::OF_COUNTS.iter().map(|&side| Feature::Check(check, side)).collect(),
+            Event::Room { at, .. } => [Effect::ExactFit, Effect::OneTooLong].map(|it| Feature::At(at, it)).into(),
             Event::Store { at, .. } => Effect::OF_STORES.iter().map(|&effect| Feature::At(at, effect)).collect(),
             Event::Search { at, .. } => [Effect::OneCounted, Effect::ManyCounted].map(|it| Feature::At(at, it)).into(),
             Event::Divisor { at, .. } => vec![Feature::At(at, Effect::ZeroDivisor)],
@@ -141,6 +144,7 @@ impl<'a> Steering<'a> {
         let (check, relation, order) = match self.trace.events[event] {
             Event::Numbers { check, relation, gap, .. } => (check, relation, self.trace.terms.value(gap).cmp(&0)),
             Event::Texts { check, relation, order, .. } => (check, relation, order),
+            Event::Length { check, relation, gap } => (check, relation, gap.cmp(&0)),
             Event::Class { check, is_member, .. } => {
                 return Some(
                     [is_member, !is_member]
@@ -176,10 +180,7 @@ impl<'a> Steering<'a> {
     /// A byte of the input that an event depends on.
     pub fn origin(&self, event: usize, random: &mut Random) -> Option<Origin> {
         let position = match &self.trace.events[event] {
-            Event::Texts { left, right, .. } => left.iter().chain(right).find_map(|(_, source)| match source {
-                ByteSource::Input(position) => Some(*position),
-                _ => None,
-            })?,
+            texts @ Event::Texts { .. } => texts.characters().next()?.1,
             _ => self.inputs_of(event).choose(random)?.position,
         };
         Some(Origin { dataset: position.dataset, range: position.offset..position.offset + 1 })
@@ -198,7 +199,7 @@ impl<'a> Steering<'a> {
     /// The feature that would send the run the other way at an event.
     pub fn opposite(&self, event: usize, random: &mut Random) -> Option<Feature> {
         match self.trace.events[event] {
-            Event::Numbers { .. } | Event::Texts { .. } | Event::Class { .. } => {
+            Event::Numbers { .. } | Event::Texts { .. } | Event::Class { .. } | Event::Length { .. } => {
                 self.sides(event)?[1].choose(random).copied()
             }
             Event::Selector { at, .. } => {
@@ -206,7 +207,7 @@ impl<'a> Steering<'a> {
             }
             Event::Search { .. } => self.features(event).choose(random).copied(),
             Event::Key { at, .. } => Some(Feature::At(at, Effect::Ran)),
-            Event::Store { .. } | Event::Divisor { .. } => None,
+            Event::Store { .. } | Event::Divisor { .. } | Event::Room { .. } => None,
         }
     }
 
@@ -230,12 +231,32 @@ impl<'a> Steering<'a> {
                     .into_iter()
                     .collect()
             }
-            (Event::Search { text, pattern, .. }, Feature::At(_, effect)) => {
-                let count = if effect == Effect::OneCounted { 1 } else { 2 };
-                domain
-                    .substituted(scenario, text, &text::containing(pattern, count, text.len(), random))
-                    .into_iter()
-                    .collect()
+            (Event::Search { text, pattern, .. }, Feature::At(at, effect)) => {
+                let (count, holds_digits) =
+                    (if effect == Effect::OneCounted { 1 } else { 2 }, random.random_ratio(2, 3));
+                let mut wanted = match &domain.program.code[at].op {
+                    Op::Unstring(unstring)
+                        if count > 1
+                            && let Some(pieces) = Pieces::of(unstring, |_| holds_digits) =>
+                    {
+                        pieces.list(&[], text.len(), random)
+                    }
+                    _ => text::containing(pattern, count, text.len(), random),
+                };
+                wanted.resize(text.len(), b' ');
+                domain.substituted(scenario, text, &wanted).into_iter().collect()
+            }
+            (&Event::Length { gap, .. }, Feature::Check(_, side)) => {
+                let wanted = match side {
+                    Side::Less | Side::JustBelow => -1,
+                    Side::Equal => 0,
+                    _ => 1,
+                };
+                // The count may be either operand, and may go down as the text grows.
+                self.stretched(event, &[gap.saturating_sub(wanted), wanted.saturating_sub(gap)], random)
+            }
+            (&Event::Room { left, .. }, Feature::At(_, effect)) => {
+                self.stretched(event, &[left + i64::from(effect == Effect::OneTooLong)], random)
             }
             (Event::Key { dataset, key, value, .. }, _) => self.other_key_result(*dataset, *key, value, random),
             _ => self
@@ -342,6 +363,27 @@ impl<'a> Steering<'a> {
         let alone = self.domain.substituted(self.scenario, own, &wanted);
         let together = alone.as_ref().and_then(|_| self.domain.rekeyed(self.scenario, &old, &wanted));
         alone.into_iter().chain(together).collect()
+    }
+
+    /// Scenarios in which a word that was looked at before the event has so many more characters. The latest comes last.
+    fn stretched(&self, event: usize, amounts: &[i64], random: &mut Random) -> Vec<Scenario> {
+        const MAX_WORDS: usize = 2;
+        const MAX_EVENTS: usize = 200;
+        let mut found = Vec::new();
+        for earlier in self.trace.events[..=event].iter().rev().take(MAX_EVENTS) {
+            let characters: Vec<_> = earlier.characters().collect();
+            let likelihood = |&(byte, _): &(u8, _)| if byte == b' ' { 1 } else { 100 };
+            let Ok(&(_, position)) = characters.choose_weighted(random, likelihood) else { continue };
+            for &more in amounts.iter().rev() {
+                let scenario = self.domain.stretched(self.scenario, position, more);
+                found.extend(scenario.filter(|it| !found.contains(it)));
+            }
+            if found.len() >= MAX_WORDS * amounts.len() {
+                break;
+            }
+        }
+        found.reverse();
+        found
     }
 
     /// Makes a key that was found absent, and one that was absent found.

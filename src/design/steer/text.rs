@@ -49,6 +49,7 @@ pub fn wanted_text(own: &[u8], other: &[u8], side: Side, random: &mut Random) ->
         }
         Side::OtherCase if text.iter().any(u8::is_ascii_uppercase) => text.make_ascii_lowercase(),
         Side::OtherSpacing if text[own.len().checked_sub(1)?] == b' ' => text.rotate_right(1),
+        Side::Longer if trim_spaces(&original).is_empty() => *text[..own.len()].last_mut()? = b'7',
         Side::Longer => *text[..own.len()].get_mut(trim_spaces(&original).len())? = b'7',
         Side::OtherOrderInEbcdic => {
             let at = text.iter().take(own.len()).rposition(u8::is_ascii_alphanumeric)?;
@@ -104,6 +105,15 @@ impl Domain<'_> {
         Some(record)
     }
 
+    /// The field of text that a position lies in, and where in it.
+    pub fn text_at<'s>(&self, scenario: &'s mut Scenario, position: Position) -> Option<(&'s mut [u8], usize)> {
+        let record = self.record_at(scenario, position)?;
+        let fields = self.input(position.dataset)?.dataset.layout.fields_of(record);
+        let field =
+            fields.into_iter().find(|it| it.range().contains(&position.offset) && it.format.number().is_none())?;
+        Some((record.get_mut(field.range())?, position.offset - field.offset))
+    }
+
     /// Makes an operand hold the wanted text. Absent if none of it comes straight from the input.
     pub fn substituted(&self, scenario: &Scenario, operand: &Traced, wanted: &[u8]) -> Option<Scenario> {
         let first = operand.iter().find_map(|&(_, source)| position(source))?;
@@ -118,21 +128,14 @@ impl Domain<'_> {
         let is_piece = copied > 0
             && copied < operand.len()
             && operand[copied..].iter().all(|&each| each == (b' ', ByteSource::Fixed));
-        let record = self.record_at(&mut changed, first)?;
-        let field = self
-            .input(first.dataset)?
-            .dataset
-            .layout
-            .fields_of(record)
-            .into_iter()
-            .find(|field| field.range().contains(&first.offset));
-        if let Some(field) = field.filter(|field| {
-            is_piece && field.length > copied && field.range().end >= first.offset + copied && word.len() != copied
-        }) {
-            let mut text =
-                [&record[field.offset..first.offset], word, &record[first.offset + copied..field.range().end]].concat();
-            text.resize(field.length, b' ');
-            record[field.range()].copy_from_slice(&text);
+        let fits = |(field, at): &(&mut [u8], usize)| field.len() > copied && field.len() >= at + copied;
+        if is_piece
+            && word.len() != copied
+            && let Some((field, at)) = self.text_at(&mut changed, first).filter(fits)
+        {
+            let mut text = [&field[..at], word, &field[at + copied..]].concat();
+            text.resize(field.len(), b' ');
+            field.copy_from_slice(&text);
             return Some(changed);
         }
         for (&(_, source), &byte) in operand.iter().zip(wanted) {
@@ -149,10 +152,8 @@ impl Domain<'_> {
     /// Puts a letter after the input that fills an operand, so that the operand is what is left of a longer text.
     pub fn lengthened(&self, scenario: &Scenario, operand: &Traced) -> Option<Scenario> {
         let (last, mut changed) = (position(operand.last()?.1)?, scenario.clone());
-        let record = self.record_at(&mut changed, last)?;
-        let fields = self.input(last.dataset)?.dataset.layout.fields_of(record);
-        let end = fields.into_iter().find(|field| field.range().contains(&last.offset))?.range().end;
-        let rest = record.get_mut(last.offset + 1..end).filter(|rest| !rest.is_empty())?;
+        let (field, at) = self.text_at(&mut changed, last)?;
+        let rest = Some(&mut field[at + 1..]).filter(|rest| !rest.is_empty())?;
         rest.rotate_right(1);
         rest[0] = b'X';
         Some(changed)
