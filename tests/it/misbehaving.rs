@@ -10,6 +10,7 @@ use assert_cmd::Command;
 use cobol_verify::fingerprint::MARKER;
 use cobol_verify::pipeline::KEPT_SUITE;
 use cobol_verify::report::OutDir;
+use walkdir::WalkDir;
 
 use crate::launching::{commission_cobol, commission_java};
 use crate::project::{Project, Ran};
@@ -94,15 +95,28 @@ fn java_that_changes_a_file_which_the_cobol_only_reads_differs() {
     run_script(&reader("display 'A'.", "files.MASTER.skip = true"), "echo A; rm -f MASTER").ends(0);
 }
 
-#[test]
-fn java_that_keeps_old_output_or_garbles_the_language_of_the_source_differs() {
+/// A program in Japanese that copies one record, and a script in the place of its Java.
+fn copier(settings: &str) -> Project {
     let project = Project::new(
         "identification division.\nprogram-id. P.\nenvironment division.\ninput-output section.\nfile-control.\n\
          select f assign to MASTER. select g assign to NAMES. select h assign to LOG.\ndata division.\nfile section.\n\
          fd f. 01 given pic x(10). fd g. 01 copied pic x(10). fd h. 01 logged pic x(3).\nprocedure division.\n\
          open input f output g h\nread f at end continue not at end write copied from given end-read write logged from '済'.",
     );
-    let project = project.with("cobol-verify.toml", "java.command = ['sh', '{config_dir}/job']");
+    project.with("cobol-verify.toml", &format!("java.command = ['sh', '{{config_dir}}/job']\n{settings}"))
+}
+
+#[test]
+fn replay_does_not_doubt_what_the_run_left_out_too() {
+    let project = copier("files.MASTER.encoding = 'latin1'");
+    let ran = run_script(&project, "set -e; printf 済 > LOG; head -c 10 MASTER > NAMES").ends(0);
+    assert!(ran.report["scenarios"].to_string().contains("cannot hold its input"), "{}", ran.report["scenarios"]);
+    project.run(&["replay"]).ends(0);
+}
+
+#[test]
+fn java_that_keeps_old_output_or_garbles_the_language_of_the_source_differs() {
+    let project = copier("");
     let script = |names: &str| format!("set -eC; printf 済 > LOG; head -c 10 MASTER {names} NAMES");
     let mut appending =
         run_script(&project, &script(">>")).ends(1).says("NAMES: the Java keeps what an earlier run left");
@@ -208,6 +222,24 @@ fn a_run_that_cannot_start_leaves_no_older_report_and_spares_a_running_one() {
         project.run(&[refused, &["--out", "ended"]].concat()).ends(2);
         assert!(!ended.join("report.json").exists(), "{refused:?}");
     }
+}
+
+#[test]
+fn a_damaged_cache_changes_no_verdict() {
+    let project = tiny("display 'A'.").with_own_cache();
+    // The second run adds the archive of `javac`, which is by far the largest file.
+    run_with(&project, "").ends(0);
+    run_with(&project, "runs++;").ends(0);
+    let entries = WalkDir::new(project.cache()).into_iter().flatten();
+    let files: Vec<_> = entries.filter(|entry| entry.file_type().is_file()).collect();
+    assert!(files.iter().any(|file| file.metadata().unwrap().len() > 1 << 20));
+    for file in files {
+        let mut bytes = fs::read(file.path()).unwrap();
+        let half = bytes.len() / 2;
+        bytes[half..].fill(0x55);
+        fs::remove_file(file.path()).and_then(|()| fs::write(file.path(), bytes)).unwrap();
+    }
+    run_with(&project, "runs--;").ends(0);
 }
 
 #[test]
