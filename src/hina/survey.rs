@@ -401,7 +401,7 @@ impl<'p> Survey<'p> {
 
     /// All that can run from an instruction on while some flags stand, up to the instructions that `stops` picks.
     pub fn after(&self, start: usize, flags: &[(&Place, &Value)], stops: impl Fn(usize) -> bool) -> FxHashSet<usize> {
-        let mut seen = FxHashSet::default();
+        let (mut seen, mut stopping) = (FxHashSet::default(), FxHashMap::default());
         // Each with the last paragraph of the PERFORM that the walk itself has entered.
         let mut open = vec![(start, None)];
         while let Some((at, within)) = open.pop() {
@@ -416,10 +416,11 @@ impl<'p> Survey<'p> {
                 Op::Leave(paragraph) if within.is_none() && self.is_return(at) => {
                     open.extend(self.performers[*paragraph].iter().map(|caller| (caller + 1, None)))
                 }
-                Op::Perform(Procedure { start, last }) => {
-                    open.push((*start, Some(*last)));
-                    let body = *start..self.program.paragraphs[*last].code.end;
-                    open.extend((!body.into_iter().any(&stops)).then_some((at + 1, within)));
+                &Op::Perform(procedure @ Procedure { start, last }) => {
+                    open.push((start, Some(last)));
+                    let mut body = start..self.program.paragraphs[last].code.end;
+                    let has_stop = *stopping.entry(procedure).or_insert_with(|| body.any(&stops));
+                    open.extend((!has_stop).then_some((at + 1, within)));
                 }
                 _ => {
                     let next = decided.map_or_else(|| self.op(at).successors(at), |next| smallvec![next]);
