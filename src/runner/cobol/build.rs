@@ -103,7 +103,7 @@ impl CobolBuild {
         let has_spare =
             |format: NumberFormat| format.encoding == NumberEncoding::Packed && format.digits.is_multiple_of(2);
         let mut numbers = program.tree.items.iter().filter_map(|item| item.format.number());
-        if Gnucobol::installed().is_3_1 && numbers.any(|format| format.scale == 0 && has_spare(format)) {
+        if numbers.any(|format| format.scale == 0 && has_spare(format)) {
             self.include("packed_add.h", include_str!("packed_add.h"))?;
         }
         let mut changes = Vec::new();
