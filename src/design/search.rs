@@ -200,14 +200,15 @@ impl<'p> Search<'p> {
     /// Repeating records breaks control totals, so growth does not bring a count behind them to its limit.
     pub fn pursue_counts(&mut self, goals: &[Goal], work: u64) {
         let sites = &self.lab.sites;
+        if !sites.has_control_totals {
+            return;
+        }
         let is_one_off = |goal: &&Goal| {
             matches!(goal.feature, Feature::Check(check, Side::Equal) if !sites.computed_by(check).is_empty()
                 && [Side::JustBelow, Side::JustAbove].iter().any(|&it| self.pool.seen.has(sites.bit(Feature::Check(check, it)))))
         };
         let open: Vec<_> = goals.iter().filter(|goal| self.is_wanted(goal.feature)).filter(is_one_off).collect();
-        if sites.has_control_totals {
-            self.pursue(&open, work);
-        }
+        self.pursue(&open, work);
     }
 
     /// Searches near each goal whose statement is reached.

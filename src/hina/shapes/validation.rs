@@ -139,12 +139,11 @@ impl Checks {
             .cloned()
             .collect();
         // A test of a flag that a routine has worked out is a check too, if it gives its own message in the same way.
-        let used: FxHashSet<_> = rules.iter().flat_map(|rule| messages(survey, &rule.region)).collect();
+        let used: FxHashSet<_> = rules.iter().flat_map(|rule| rule.marked.iter().copied()).collect();
         let others = survey.forks.iter().filter(|fork| !used.is_empty() && !fork.is_loop() && !is_choice(&fork.at));
         let flagged =
             others.filter(|fork| fork.places().iter().all(|place| !used.contains(&place.address))).filter_map(rule);
-        let gives_message =
-            |rule: &Rule| messages(survey, &rule.region).any(|each| used.contains(&each)) && is_shared(rule);
+        let gives_message = |rule: &Rule| rule.marked.iter().any(|each| used.contains(each)) && is_shared(rule);
         rules.extend(flagged.filter(gives_message).collect::<Vec<_>>());
         rules.sort_by_key(|rule| rule.at);
         let reports: FxHashSet<_> = rules.iter().flat_map(|rule| &rule.reports).collect();
